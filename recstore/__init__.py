@@ -1,0 +1,32 @@
+"""A recommender on Redis whose lists update in milliseconds and always equal a rebuild."""
+
+from recstore.client.client import Client
+from recstore.client.results import Contribution, Explanation, Result, SimilarUser
+from recstore.errors import (
+    Incompatible,
+    InvalidInput,
+    RecstoreError,
+    StoreFull,
+    Unavailable,
+    WaitTimeout,
+)
+from recstore.events import Event
+from recstore.records import Record
+from recstore.settings import Settings
+
+__all__ = [
+    "Client",
+    "Contribution",
+    "Event",
+    "Explanation",
+    "Incompatible",
+    "InvalidInput",
+    "Record",
+    "RecstoreError",
+    "Result",
+    "Settings",
+    "SimilarUser",
+    "StoreFull",
+    "Unavailable",
+    "WaitTimeout",
+]

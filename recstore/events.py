@@ -1,0 +1,196 @@
+"""What an event may hold. The client and the worker validate with the same model."""
+
+import math
+from collections.abc import Iterable
+from datetime import UTC, datetime
+from numbers import Integral, Real
+from typing import Annotated, Any, Literal, Self, TypeAlias
+
+from pydantic import BaseModel, ConfigDict, Field, PlainValidator, ValidationError, model_validator
+
+from recstore.errors import InvalidInput
+
+MAX_ID_BYTES = 256
+MAX_TYPE_BYTES = 64
+MAX_TITLE_BYTES = 4096
+MAX_TAGS = 256
+MAX_VALUE = 1e6
+MAX_AHEAD_MS = 86_400_000
+MILLISECONDS_FROM = 1e11
+EARLIEST_SECONDS = -62_135_596_800  # the year 1
+DEFAULT_TYPE = "view"
+
+Id: TypeAlias = str | int
+Time: TypeAlias = float | str | datetime
+Op: TypeAlias = Literal["add", "remove", "forget_user", "delete_item", "set_item", "merge_user"]
+
+_REQUIRED: dict[Op, tuple[str, ...]] = {
+    "add": ("user", "item"),
+    "remove": ("user", "item"),
+    "forget_user": ("user",),
+    "delete_item": ("item",),
+    "set_item": ("item",),
+    "merge_user": ("user", "into"),
+}
+
+
+def _text(raw: object, limit: int) -> str:
+    try:
+        if isinstance(raw, bytes):
+            raw = raw.decode()
+        if not isinstance(raw, str):
+            raise ValueError(f"must be text, not {type(raw).__name__}")
+        size = len(raw.encode())
+    except UnicodeError:
+        raise ValueError("is not valid UTF-8") from None
+    if not 0 < size <= limit:
+        raise ValueError(f"must be 1 to {limit} bytes long, not {size}")
+    return str(raw)
+
+
+def parse_id(raw: object) -> str:
+    if type(raw) is str and raw.isascii() and 0 < len(raw) <= MAX_ID_BYTES:
+        return raw
+    if type(raw) is int or (isinstance(raw, Integral) and not isinstance(raw, bool)):
+        raw = str(raw)
+    return _text(raw, MAX_ID_BYTES)
+
+
+def parse_type(raw: object) -> str:
+    return _text(_text(raw, MAX_TYPE_BYTES).strip().lower(), MAX_TYPE_BYTES)
+
+
+def parse_time(raw: object) -> float:
+    """Unix seconds, rounded to a millisecond."""
+    if isinstance(raw, str | bytes):
+        text = _text(raw, 64).strip()
+        try:
+            raw = float(text)
+        except ValueError:
+            try:
+                raw = datetime.fromisoformat(text)
+            except ValueError:
+                raise ValueError("must be Unix seconds, milliseconds or ISO 8601") from None
+    if isinstance(raw, datetime):
+        seconds = (raw if raw.tzinfo else raw.replace(tzinfo=UTC)).timestamp()
+    elif isinstance(raw, Real) and not isinstance(raw, bool):
+        seconds = float(min(max(raw, -1e18), 1e18))
+        if seconds >= MILLISECONDS_FROM:
+            seconds /= 1000
+    else:
+        raise ValueError(f"must be a number, text or a datetime, not {type(raw).__name__}")
+    if math.isnan(seconds) or seconds < EARLIEST_SECONDS:
+        raise ValueError("is not a valid moment")
+    if seconds >= MILLISECONDS_FROM:
+        raise ValueError("is more than a day ahead")
+    return round(seconds * 1000) / 1000
+
+
+def parse_tags(raw: object) -> list[str]:
+    if isinstance(raw, str | bytes):
+        raw = _text(raw, MAX_TAGS * MAX_ID_BYTES).split(",")
+    if not isinstance(raw, Iterable) or isinstance(raw, dict):
+        raise ValueError("must be a list or comma-separated text")
+    tags = {parse_id(tag).strip() for tag in raw if tag != ""} - {""}
+    if len(tags) > MAX_TAGS:
+        raise ValueError(f"must be at most {MAX_TAGS}, not {len(tags)}")
+    if any("," in tag for tag in tags):
+        raise ValueError("must not contain commas")
+    return sorted(tags)
+
+
+def _parse_title(raw: object) -> str:
+    return _text(raw, MAX_TITLE_BYTES)
+
+
+_Id = Annotated[str, PlainValidator(parse_id, json_schema_input_type=Id)]
+_Type = Annotated[str, PlainValidator(parse_type, json_schema_input_type=str)]
+_Time = Annotated[float, PlainValidator(parse_time, json_schema_input_type=float | str)]
+_Title = Annotated[str, PlainValidator(_parse_title, json_schema_input_type=str)]
+_Tags = Annotated[list[str], PlainValidator(parse_tags, json_schema_input_type=list[str] | str)]
+_Value = Annotated[float, Field(ge=-MAX_VALUE, le=MAX_VALUE, allow_inf_nan=False)]
+
+
+class Event(BaseModel):
+    """One interaction, removal or change of an item's details."""
+
+    model_config = ConfigDict(frozen=True, defer_build=True)
+
+    op: Op = "add"
+    user: _Id | None = None
+    item: _Id | None = None
+    type: _Type | None = None
+    value: _Value | None = None
+    time: _Time | None = None
+    into: _Id | None = None
+    title: _Title | None = None
+    tags: _Tags | None = None
+    hidden: bool | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _keep_given_fields(cls, fields: Any) -> Any:
+        """Empty fields take their default, and those of other ops are ignored."""
+        if not isinstance(fields, dict):
+            return fields
+        op = fields.get("op")
+        known = _FIELDS.get(op, _ADD_FIELDS) if isinstance(op, str) else _ADD_FIELDS
+        return {
+            name: value
+            for name, value in fields.items()
+            if name in known and value is not None and (not isinstance(value, str) or value)
+        }
+
+    @model_validator(mode="after")
+    def _check_required(self) -> Self:
+        for name in _REQUIRED[self.op]:
+            if getattr(self, name) is None:
+                raise ValueError(f"{name} is missing or empty")
+        if self.op == "merge_user" and self.user == self.into:
+            raise ValueError("a user cannot be merged into itself")
+        if self.op == "set_item" and (self.title, self.tags, self.hidden) == (None, None, None):
+            raise ValueError("set_item needs a title, tags or hidden")
+        return self
+
+    def moment(self, queued: int) -> tuple[int, bool]:
+        """The time in milliseconds, and whether queue order settles a tie at that time."""
+        if self.time is None:
+            return queued, True
+        time = round(self.time * 1000)
+        if time > queued + MAX_AHEAD_MS:
+            raise InvalidInput("time is more than a day ahead")
+        return (queued, True) if time > queued else (time, False)
+
+
+_ADD_FIELDS = frozenset({"op", "user", "item", "type", "value", "time"})
+_FIELDS = {
+    "remove": _ADD_FIELDS - {"value"},
+    "forget_user": frozenset({"op", "user", "time"}),
+    "delete_item": frozenset({"op", "item", "time"}),
+    "set_item": frozenset({"op", "item", "time", "title", "tags", "hidden"}),
+    "merge_user": frozenset({"op", "user", "into"}),
+}
+
+
+def parse_event(fields: object) -> Event:
+    try:
+        return Event.model_validate(fields)
+    except ValidationError as error:
+        raise InvalidInput(describe(error)) from None
+
+
+def checked_id(name: str, raw: object) -> str:
+    try:
+        return parse_id(raw)
+    except ValueError as error:
+        raise InvalidInput(f"{name} {error}") from None
+
+
+def describe(error: ValidationError) -> str:
+    """The causes in one line, without the input, which may be huge or private."""
+    causes = []
+    for problem in error.errors():
+        field = ".".join(str(part) for part in problem["loc"])
+        cause = problem["msg"].removeprefix("Value error, ").replace("Input should", "must")
+        causes.append(f"{field} {cause}".strip())
+    return "; ".join(causes)

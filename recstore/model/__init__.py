@@ -1,0 +1,1 @@
+"""The incremental model. It knows nothing of Redis."""

@@ -1,0 +1,89 @@
+"""Growable storage that kernels can read: flat arrays, and rows of unequal length."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from recstore.model.jit import inlined, kernel
+from recstore.rows import Array
+
+NOTHING = np.empty(0, np.int64)
+
+
+def grown(array: Array, length: int, fill: float = 0) -> Array:
+    larger = np.zeros((length, *array.shape[1:]), array.dtype)
+    larger[: len(array)] = array
+    if fill:
+        larger[len(array) :] = fill
+    return larger
+
+
+def take_marked(marks: Array) -> Array:
+    """The positions that are set, which are cleared."""
+    marked = marks.nonzero()[0]
+    marks[marked] = False
+    return marked
+
+
+def runs(keys: Array) -> tuple[Array, Array]:
+    """For grouped keys: each distinct key, and the n + 1 bounds of their runs."""
+    edges = np.ones(len(keys) + 1, np.bool_)
+    edges[1:-1] = keys[1:] != keys[:-1]
+    bounds = edges.nonzero()[0]
+    return keys[bounds[:-1]], bounds
+
+
+class Table(NamedTuple):
+    """Row `r` is `cells[start[r] : start[r] + size[r]]`."""
+
+    start: Array
+    size: Array
+    cells: Array
+
+
+class Ragged:
+    """A table in one arena. A row that outgrows its room moves to the end."""
+
+    def __init__(self, cell: np.dtype[Any]) -> None:
+        self.table = Table(np.zeros(0, np.int64), np.zeros(0, np.int64), np.empty(0, cell))
+        self._room = np.zeros(0, np.int64)
+        self._end = 0
+
+    def grow(self, rows: int) -> None:
+        start, size, cells = self.table
+        self.table = Table(grown(start, rows), grown(size, rows), cells)
+        self._room = grown(self._room, rows)
+
+    def row(self, number: int) -> Array:
+        start, size, cells = self.table
+        return cells[start[number] : start[number] + size[number]]
+
+    def reserve(self, rows: Array, sizes: Array) -> None:
+        """Make room for that many cells in each of the distinct rows."""
+        short = (sizes > self._room[rows]).nonzero()[0]
+        if not len(short):
+            return
+        rows, rooms = rows[short], sizes[short] + sizes[short] // 4 + 2
+        self._room[rows] = rooms
+        cells = self.table.cells
+        if self._end + rooms.sum() > len(cells):
+            # Moving every row to a new arena also closes the gaps that moved rows left.
+            rows, self._end = self._room.nonzero()[0], 0
+            cells = np.empty(2 * self._room.sum(), cells.dtype)
+        self._end = _move_rows(self.table, rows, self._room, cells, self._end)
+        self.table = Table(self.table.start, self.table.size, cells)
+
+
+@kernel
+def _move_rows(table: Table, rows: Array, room: Array, target: Array, end: int) -> int:
+    for row in rows:
+        for offset in range(table.size[row]):
+            target[end + offset] = table.cells[table.start[row] + offset]
+        table.start[row] = end
+        end += room[row]
+    return end
+
+
+@inlined
+def cells_of(table: Table, row: int) -> Array:
+    return table.cells[table.start[row] : table.start[row] + table.size[row]]

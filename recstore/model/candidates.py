@@ -1,0 +1,164 @@
+"""Each item's best neighbours, a few more than are published, kept exact by one-entry patches.
+
+Within row i the order depends only on the key c(i,j) / n(j)^(1-asymmetry), so an event on j
+changes row j, and in any other row the entry for j alone. The invariant: a row lists exactly
+those items that rank before its bound. A row is derived again only when it runs short.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from recstore.model.counters import Counters, load_row
+from recstore.model.jit import kernel
+from recstore.model.ranking import Lists, Scratch, select_best
+from recstore.rows import Array
+
+_ROUNDING_MARGIN = 1 + 1e-6
+
+
+class Candidates(NamedTuple):
+    published: int
+    """How many of a row's candidates are its neighbours."""
+    size: Array
+    members: Array
+    counts: Array
+    keys: Array
+    bound_key: Array
+    """0 where the row lists every possible neighbour."""
+    bound_member: Array
+    divisor: Array
+    """n(j)^(1-asymmetry), or infinity for an item that cannot be a neighbour."""
+    touched: Array
+    """Rows whose neighbours or scores may have changed."""
+
+
+@kernel
+def rank_rows(
+    counters: Counters,
+    rows: Candidates,
+    items: Array,
+    ranks: Array,
+    scratch: Scratch,
+    lane: int,
+    lanes: int,
+) -> None:
+    for at in range(lane, len(items), lanes):
+        _rank_row(rows, items[at], load_row(counters, items[at], scratch), ranks, scratch)
+
+
+@kernel
+def _rank_row(rows: Candidates, item: int, count: int, ranks: Array, scratch: Scratch) -> None:
+    for at in range(count):
+        scratch.keys[at] = scratch.values[at] / rows.divisor[scratch.members[at]]
+    width = rows.members.shape[1]
+    size, rows.bound_key[item] = 0, 0.0
+    for at in scratch.best[: select_best(scratch, count, width + 1, ranks)]:
+        member, key = scratch.members[at], scratch.keys[at]
+        if size == width:
+            rows.bound_key[item], rows.bound_member[item] = key, member
+        elif key > 0:
+            rows.members[item, size], rows.keys[item, size] = member, key
+            rows.counts[item, size] = scratch.values[at]
+            size += 1
+    rows.size[item], rows.touched[item] = size, True
+
+
+@kernel
+def evict(rows: Candidates, items: Array, changed: Array) -> None:
+    """Take changed items out of rows where their counter may have fallen, even to nothing."""
+    for item in items:
+        size = 0
+        for at in range(rows.size[item]):
+            if not changed[rows.members[item, at]]:
+                _shift(rows, item, at, size)
+                size += 1
+            elif at < rows.published:
+                rows.touched[item] = True
+        rows.size[item] = size
+
+
+@kernel
+def patch_rows(
+    counters: Counters,
+    rows: Candidates,
+    items: Array,
+    old_divisors: Array,
+    changed: Array,
+    ranks: Array,
+    scratch: Scratch,
+) -> None:
+    """Rank each changed item's own row, and correct its entry in the rows of all others."""
+    for at in range(len(items)):
+        item = items[at]
+        count = load_row(counters, item, scratch)
+        _rank_row(rows, item, count, ranks, scratch)
+        divisor = rows.divisor[item]
+        # After `evict`, no listed counter has fallen, so this caps both the old and the new key.
+        cap = _ROUNDING_MARGIN / (divisor if divisor < old_divisors[at] else old_divisors[at])
+        for entry in range(count):
+            other, counter = scratch.members[entry], scratch.values[entry]
+            if counter * cap >= rows.bound_key[other] and not changed[other]:
+                _place(rows, other, item, counter, np.float32(counter / divisor), ranks)
+
+
+@kernel
+def _place(
+    rows: Candidates, item: int, member: int, counter: float, key: np.float32, ranks: Array
+) -> None:
+    members, keys, size = rows.members[item], rows.keys[item], rows.size[item]
+    at = 0
+    while at < size and members[at] != member:
+        at += 1
+    was_published = at < size and at < rows.published
+    if key == 0 or not _beats(key, member, rows.bound_key[item], rows.bound_member[item], ranks):
+        if at < size:
+            for later in range(at + 1, size):
+                _shift(rows, item, later, later - 1)
+            rows.size[item] = size - 1
+            rows.touched[item] |= was_published
+        return
+    if at == len(members):
+        at -= 1
+        if not _beats(key, member, keys[at], members[at], ranks):
+            rows.bound_key[item], rows.bound_member[item] = key, member
+            return
+        rows.bound_key[item], rows.bound_member[item] = keys[at], members[at]
+    elif at == size:
+        rows.size[item] = size = size + 1
+    while at > 0 and _beats(key, member, keys[at - 1], members[at - 1], ranks):
+        _shift(rows, item, at - 1, at)
+        at -= 1
+    while at + 1 < size and not _beats(key, member, keys[at + 1], members[at + 1], ranks):
+        _shift(rows, item, at + 1, at)
+        at += 1
+    members[at], keys[at], rows.counts[item, at] = member, key, counter
+    rows.touched[item] |= was_published or at < rows.published
+
+
+@kernel
+def _beats(key: np.float32, member: int, other_key: np.float32, other: int, ranks: Array) -> bool:
+    return bool(key > other_key or (key == other_key and ranks[member] < ranks[other]))
+
+
+@kernel
+def _shift(rows: Candidates, item: int, source: int, target: int) -> None:
+    rows.members[item, target] = rows.members[item, source]
+    rows.counts[item, target] = rows.counts[item, source]
+    rows.keys[item, target] = rows.keys[item, source]
+
+
+@kernel
+def neighbour_count(rows: Candidates, item: int) -> int:
+    size: int = rows.size[item]
+    return size if size < rows.published else rows.published
+
+
+@kernel
+def fill_similarities(rows: Candidates, row_divisor: Array, lists: Lists) -> None:
+    for at, item in enumerate(lists.owners):
+        lists.size[at] = neighbour_count(rows, item)
+        for place in range(lists.size[at]):
+            lists.members[at, place] = member = rows.members[item, place]
+            divisor = row_divisor[item] * rows.divisor[member]
+            lists.scores[at, place] = rows.counts[item, place] / divisor

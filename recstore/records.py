@@ -1,0 +1,17 @@
+"""A record is the latest event for one (user, item, type, has a value or not)."""
+
+from typing import NamedTuple
+
+# The time, in milliseconds, of file rows that have none: older than everything else.
+NO_TIME = -(2**62)
+
+# Smaller strengths are raised to this, so that their squares do not underflow.
+LEAST_STRENGTH = 1e-9
+
+
+class Record(NamedTuple):
+    item: str
+    type: str
+    value: float | None
+    time: float | None
+    """Unix seconds, or None for a file row that had no time."""
