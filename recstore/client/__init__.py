@@ -1,0 +1,1 @@
+"""What an app uses. It loads neither numpy nor the model."""

@@ -1,0 +1,36 @@
+"""What reads return."""
+
+from typing import Any, Literal, NamedTuple, TypeAlias
+
+Source: TypeAlias = Literal["model", "popular"]
+
+
+class Result(NamedTuple):
+    item: str
+    score: float
+    source: Source
+    title: str | None = None
+
+
+class SimilarUser(NamedTuple):
+    user: str
+    score: float
+
+
+class Contribution(NamedTuple):
+    item: str
+    contribution: float
+    title: str | None = None
+
+
+class Explanation(NamedTuple):
+    score: float
+    because: list[Contribution]
+    """Largest first. They add up to the score."""
+
+
+def as_json(result: Result | SimilarUser | Contribution | Explanation) -> dict[str, Any]:
+    """The form that the command line and HTTP give, in which a missing title is left out."""
+    if isinstance(result, Explanation):
+        return {"score": result.score, "because": [as_json(part) for part in result.because]}
+    return {name: value for name, value in result._asdict().items() if value is not None}

@@ -1,0 +1,41 @@
+"""Every key name, spelled in one place. docs/redis.md says what each one holds."""
+
+import re
+
+from recstore.errors import InvalidInput
+
+DEFAULT_NAMESPACE = "default"
+POPULAR_FIELD = "all"
+
+
+class Keys:
+    def __init__(self, namespace: str) -> None:
+        if not isinstance(namespace, str) or not re.fullmatch(r"[A-Za-z0-9_.-]{1,64}", namespace):
+            raise InvalidInput(
+                f"the namespace {namespace!r} must be 1 to 64 letters, digits, `_`, `.` or `-`"
+            )
+        self.namespace = namespace
+        prefix = f"recstore:{{{namespace}}}:"
+        self.events = prefix + "events"
+        self.packed = prefix + "packed"
+        self.rejects = prefix + "rejects"
+        self.state = prefix + "state"
+        self.records = prefix + "records"
+        self.tombstones = prefix + "tombstones"
+        self.details = prefix + "details"
+        self.types = prefix + "types"
+        self.norms = prefix + "norms"
+        self.counters = prefix + "counters"
+        self.similar = prefix + "similar"
+        self.similar_users = prefix + "similar_users"
+        self.recs = prefix + "recs"
+        self.popular = prefix + "popular"
+        self.ranking = prefix + "ranking"
+        self.visible = prefix + "visible"
+        self.fresh = prefix + "fresh"
+        self.lease = prefix + "lease"
+        self.workers = prefix + "workers"
+        self.hold = prefix + "hold"
+
+    def all(self) -> list[str]:
+        return [key for name, key in vars(self).items() if name != "namespace"]

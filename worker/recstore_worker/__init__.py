@@ -1,0 +1,1 @@
+"""The worker: the one writer of a namespace."""

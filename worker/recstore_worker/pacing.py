@@ -1,0 +1,89 @@
+"""When to publish and when to refresh, so that neither holds up new events."""
+
+import math
+import time
+
+_SLICE_SECONDS = 0.01
+_QUIET_SECONDS = 0.02  # with no event for this long, refreshing is in nobody's way
+_OVERDUE_SECONDS = 4.0  # from this age of a stale list, refreshing gets half of the time
+_LONGEST_REST_SECONDS = 4.0
+_CHUNK_GAP_SECONDS = 2.0  # a replay that sends nothing for this long may have died
+_BACKLOG_SECONDS = 0.25
+_LIVE_BESIDE_REPLAY_SECONDS = 1.0
+_REPLAY_SECONDS = 60.0
+_EXPIRY_SECONDS = 5.0
+
+
+class Pacing:
+    """All times are by the monotonic clock."""
+
+    def __init__(self) -> None:
+        self.is_eager = False
+        """Someone is waiting for everything, so there is no point in resting."""
+        self._last_batch = self._last_slice = self._rest_until = self._last_expiry = -math.inf
+        self._chunks_until = -math.inf
+        self._behind_since = self._live_since = self._stale_since = self._next_stale = math.inf
+        self._has_backlog = self._is_in_round = False
+        self._publish_cost = self._round_cost = self._slice_cost = 0.0
+
+    def note_batch(self, has_backlog: bool, more_chunks: bool | None, is_live: bool) -> None:
+        self._last_batch = now = time.monotonic()
+        self._has_backlog = has_backlog
+        self._behind_since = min(self._behind_since, now)
+        if is_live:
+            self._live_since = min(self._live_since, now)
+        if more_chunks is not None:
+            self._chunks_until = now + _CHUNK_GAP_SECONDS if more_chunks else -math.inf
+
+    def publish_at(self) -> float:
+        """Batches grow with the backlog, so that a busy list is written once."""
+        if self._chunks_until > self._last_batch:
+            patience = max(_LIVE_BESIDE_REPLAY_SECONDS, 2 * self._publish_cost)
+            overdue = min(self._live_since + patience, self._behind_since + _REPLAY_SECONDS)
+            return min(self._chunks_until, overdue)
+        if self._has_backlog:
+            patience = max(_BACKLOG_SECONDS, 2 * self._publish_cost)
+            return min(self._behind_since + patience, self._last_batch + _QUIET_SECONDS)
+        return self._last_batch
+
+    def note_published(self, started: float) -> None:
+        self._last_batch = now = time.monotonic()
+        self._publish_cost = now - started
+        self._behind_since = self._live_since = math.inf
+        if self._is_in_round:
+            self._next_stale = min(self._next_stale, now)
+        else:
+            self._stale_since = min(self._stale_since, now)
+
+    def refresh_at(self) -> float:
+        if self.is_eager:
+            return -math.inf
+        quiet = max(self._last_batch + _QUIET_SECONDS, self._rest_until)
+        overdue = max(self._stale_since + _OVERDUE_SECONDS, self._last_slice + self._slice_cost)
+        return min(quiet, overdue)
+
+    def slices_owed(self) -> int:
+        """How many slices to run in a row: an overdue round gets as much time as batches take."""
+        if time.monotonic() < self._stale_since + _OVERDUE_SECONDS:
+            return 1
+        return max(1, min(round(self._publish_cost / _SLICE_SECONDS), 30))
+
+    def next_slice_size(self, users: int, started: float) -> int:
+        ideal = users * _SLICE_SECONDS / max(time.monotonic() - started, 1e-4)
+        return max(8, min(int(ideal), 2 * users + 64))
+
+    def note_slice(self, started: float, ends_round: bool) -> None:
+        self._last_slice = now = time.monotonic()
+        self._slice_cost = now - started
+        self._round_cost += self._slice_cost
+        self._is_in_round = not ends_round
+        if ends_round:
+            # Resting lets one round cover many events, which saves most of the writing.
+            self._rest_until = now + min(8 * self._round_cost, _LONGEST_REST_SECONDS)
+            self._stale_since, self._next_stale, self._round_cost = self._next_stale, math.inf, 0.0
+
+    def may_expire(self) -> bool:
+        if time.monotonic() < self._last_expiry + _EXPIRY_SECONDS:
+            return False
+        self._last_expiry = time.monotonic()
+        return True

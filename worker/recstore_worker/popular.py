@@ -1,0 +1,71 @@
+"""Publishes the popular list, and the full ranking of all items and of each tag's."""
+
+from collections.abc import Iterable, Mapping
+
+import numpy as np
+import orjson
+
+from recstore.details import Details
+from recstore.model.arrays import grown
+from recstore.model.engine import Engine
+from recstore.model.popularity import Popularity
+from recstore.store.codec import ranking_member
+from recstore.store.connection import Argument, Connection
+from recstore.store.keys import POPULAR_FIELD, Keys
+from recstore.store.writer import Writer
+
+_LISTED = 100
+
+
+class PopularPublisher:
+    def __init__(
+        self, engine: Engine, details: Mapping[str, Details], writer: Writer, keys: Keys
+    ) -> None:
+        self._engine, self._details, self._writer, self._keys = engine, details, writer, keys
+        self._list: bytes | None = None
+        self._counts = engine.popularity()
+        self._tags = {item: held.tags for item, held in details.items() if held.tags}
+
+    def repair(self, connection: Connection) -> None:
+        """Make Redis hold what this instance assumes that it does."""
+        missing = set(self._members(self._counts.ever.nonzero()[0].tolist()))
+        stored = {
+            member for page in connection.scan(self._keys.ranking, "ZSCAN") for member in page
+        }
+        self._write(missing - stored, stored - missing)
+
+    def publish(self, retagged: Iterable[str] = ()) -> None:
+        engine, counts = self._engine, self._engine.popularity()
+        self._counts = old = Popularity(*(grown(held, len(counts.ever)) for held in self._counts))
+        differs = (counts.recent != old.recent) | (counts.ever != old.ever)
+        retagged = list(retagged)
+        differs[engine.items.numbers(retagged)] = True
+        changed = np.flatnonzero(differs).tolist()
+        before = set(self._members(changed))
+        self._counts = counts
+        for item in retagged:
+            self._tags[item] = self._details.get(item, Details()).tags
+        after = set(self._members(changed))
+        self._write(after - before, before - after)
+
+        best = counts.best(_LISTED, engine.items.ranks())
+        items = [engine.items.names[item] for item in best.tolist()]
+        ranked = {"items": items, "scores": counts.recent[best].tolist()}
+        if (listed := orjson.dumps(ranked) if items else b"") != self._list:
+            self._list = listed
+            self._writer.put(self._keys.popular, [POPULAR_FIELD], [listed])
+
+    def _members(self, items: list[int]) -> Iterable[bytes]:
+        names, (recent, ever) = self._engine.items.names, self._counts
+        for item, lately, total in zip(
+            items, recent[items].tolist(), ever[items].tolist(), strict=True
+        ):
+            if total:
+                for tag in ("", *self._tags.get(names[item], ())):
+                    yield ranking_member(tag, lately, total, names[item])
+
+    def _write(self, added: set[bytes], removed: set[bytes]) -> None:
+        # Adding first means that a reader may meet an item twice, but never misses one.
+        scored: list[Argument] = [part for member in sorted(added) for part in (b"0", member)]
+        self._writer.each("ZADD", self._keys.ranking, scored)
+        self._writer.each("ZREM", self._keys.ranking, list(removed))

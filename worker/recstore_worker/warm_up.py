@@ -1,0 +1,25 @@
+"""Loads or compiles the kernels before the first event, which would otherwise wait for them."""
+
+from recstore.model.engine import Engine
+from recstore.rows import Rows
+from recstore.settings import Settings
+from recstore_worker.encoding import Encoder
+from recstore_worker.snapshots import CounterSnapshot, ListSnapshot
+
+
+def warm_up() -> None:
+    engine = Engine(Settings(popular_window=1))
+    encoder = Encoder(engine.users, engine.items, engine.types)
+    engine.update()
+    engine.add(Rows.of(("user", item, "view", None, 1, False) for item in "abc"))
+    engine.update()
+    engine.delete_item("c", until=1)
+    update = engine.update()
+    lists = engine.recommend(update.recommendations)
+    engine.take_stale_users()
+    engine.popularity()
+    rows = engine.neighbours.rows
+    engine.neighbours.lists(update.similar)
+    encoder.item_lists(lists, ListSnapshot(lists.members.shape[1], 1).take_changed(lists))
+    encoder.counters(rows, CounterSnapshot(0).take_changed(rows, update.similar))
+    encoder.records(engine.ledger.records.table, update.recommendations)
