@@ -1,0 +1,123 @@
+"""The embedded server: a real Redis that runs for as long as any command uses it.
+
+Three file locks, which the system releases however a process ends, keep order:
+commands share `users.lock`, the server holds `server.lock`, and `gate.lock` lets one command
+at a time come or go.
+"""
+
+import fcntl
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
+from pathlib import Path
+from typing import IO
+
+from recstore.cli.output import note
+from recstore.errors import RecstoreError, Unavailable
+from recstore.store.connection import Connection
+from recstore.store.location import embedded_url, socket_note
+
+_LONGEST_SOCKET_PATH = 100
+_NO_BINARY = """no RECSTORE_URL is set, and neither redis-server nor valkey-server is on PATH.
+Set RECSTORE_URL to your Redis, or install one:
+  sudo apt install redis-server
+  brew install redis
+  conda install -c conda-forge redis-server"""
+
+
+@contextmanager
+def embedded_server(directory: Path) -> Iterator[str]:
+    """Yields the URL. The last command to leave waits until the server has stopped."""
+    binary = shutil.which("redis-server") or shutil.which("valkey-server")
+    if not binary and not embedded_url(directory):
+        raise Unavailable(_NO_BINARY)
+    try:
+        directory.mkdir(mode=0o700, parents=True, exist_ok=True)
+        users = (directory / "users.lock").open("a")
+    except OSError as error:
+        raise Unavailable(f"cannot use {directory}: {error.strerror}; set RECSTORE_DIR") from None
+    with users:
+        try:
+            with _locked(directory / "gate.lock"):
+                fcntl.flock(users, fcntl.LOCK_SH)
+                url = embedded_url(directory) or _start(str(binary), directory)
+            _await_loaded(url, directory)
+            yield url
+        finally:
+            with _locked(directory / "gate.lock"):
+                _leave(users, directory)
+
+
+@contextmanager
+def _locked(path: Path) -> Iterator[IO[str]]:
+    with path.open("a") as file:
+        fcntl.flock(file, fcntl.LOCK_EX)
+        yield file
+
+
+def _start(binary: str, directory: Path) -> str:
+    socket = directory / "redis.sock"
+    if len(os.fsencode(socket)) > _LONGEST_SOCKET_PATH:
+        socket = Path(tempfile.mkdtemp(prefix="recstore-", dir="/tmp")) / socket.name
+    options = {
+        "port": 0,
+        "unixsocket": socket,
+        "unixsocketperm": 700,
+        "dir": directory,
+        "appendonly": "yes",
+        "save": "",
+        "maxmemory-policy": "noeviction",
+    }
+    flags = [part for name, value in options.items() for part in (f"--{name}", str(value))]
+    keeper = [sys.executable, "-I", "-S", str(Path(__file__).with_name("keeper.py"))]
+    with _locked(directory / "server.lock") as lock, (directory / "redis.log").open("w") as log:
+        socket_note(directory).write_text(str(socket))
+        process = subprocess.Popen(
+            [*keeper, str(directory), str(socket.parent), binary, *flags],
+            stdin=lock,  # both the keeper and the server inherit it, and so hold the lock
+            stdout=log,
+            stderr=log,
+            start_new_session=True,
+        )
+    while not (url := embedded_url(directory)):
+        if process.poll() is not None:
+            raise _failed(directory)
+        time.sleep(0.002)
+    note(f"Started the embedded Redis, with its data in {directory}")
+    return url
+
+
+def _await_loaded(url: str, directory: Path) -> None:
+    with closing(Connection(url)) as connection:
+        try:
+            while b"\nloading:1" in connection.call("INFO", "persistence"):
+                time.sleep(0.005)
+        except Unavailable:
+            raise _failed(directory) from None
+
+
+def _failed(directory: Path) -> Unavailable:
+    last_lines = (directory / "redis.log").read_text(errors="replace").splitlines()[-3:]
+    return Unavailable("the embedded Redis did not start. Its log ends:\n" + "\n".join(last_lines))
+
+
+def _leave(users: IO[str], directory: Path) -> None:
+    fcntl.flock(users, fcntl.LOCK_UN)
+    try:
+        fcntl.flock(users, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        # Either other commands remain, or the keeper is stopping the server and this waits for it.
+        fcntl.flock(users, fcntl.LOCK_SH)
+        fcntl.flock(users, fcntl.LOCK_UN)
+        return
+    if url := embedded_url(directory):
+        with closing(Connection(url)) as connection, suppress(RecstoreError):
+            connection.call("SHUTDOWN")
+    fcntl.flock(users, fcntl.LOCK_UN)
+    with _locked(directory / "server.lock"):
+        pass

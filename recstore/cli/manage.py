@@ -1,0 +1,108 @@
+"""Commands that look after a namespace."""
+
+import math
+import sys
+from typing import Annotated, Any
+
+import typer
+
+from recstore.cli.app import FAILED, command, parse_assignments
+from recstore.cli.output import print_table, print_types, progress, say
+from recstore.cli.session import Session
+from recstore.cli.writes import finish
+from recstore.errors import InvalidInput
+from recstore.operations.status import status as read_status
+
+_PANEL = "Manage"
+
+
+@command(_PANEL)
+def status(session: Session) -> None:
+    """Show sizes, lag, workers and rejected events."""
+    report = read_status(session.client.stream)
+    session.show(report, lambda: _print_status(report))
+
+
+def _print_status(report: dict[str, Any]) -> None:
+    figures = {name: value for name, value in report.items() if not isinstance(value, list | dict)}
+    roles = {True: "active", False: "standing by"}
+    workers = [f"{each['name']} ({roles[each['active']]})" for each in report["workers"]]
+    figures["workers"] = "\n".join(workers) or "none alive"
+    print_table(("", ""), ((name.replace("_", " "), value) for name, value in figures.items()))
+    print_types(report["types"])
+    if report["lost"]:
+        say(
+            f"\n{report['lost']:,} entries were trimmed from the stream before they were applied. "
+            "Push them again, and never XADD with MAXLEN."
+        )
+    if rejects := report["recent_rejects"]:
+        rows = ((each["entry"], each["reason"]) for each in rejects)
+        print_table(("entry", "reason"), rows, "Latest rejected events")
+
+
+@command(_PANEL)
+def wait(
+    session: Session,
+    timeout: Annotated[float | None, typer.Option(min=0, help="Seconds before giving up.")] = None,
+) -> None:
+    """Wait until every list is fresh."""
+    with progress("Waiting"):
+        session.await_fresh(timeout=math.inf if timeout is None else timeout)
+    session.show({"fresh": True}, lambda: say("All lists are fresh."))
+
+
+@command(_PANEL)
+def config(
+    session: Session,
+    words: Annotated[list[str] | None, typer.Argument(metavar="[set KEY=VALUE...]")] = None,
+) -> None:
+    """Show the settings, or change them. A change applies to what is already stored."""
+    if words:
+        if words[0] != "set" or len(words) < 2:
+            raise InvalidInput("to change settings, write `recstore config set KEY=VALUE...`")
+        receipt = session.client.configure(parse_assignments(words[1:]))
+        with progress("Applying"):
+            session.await_fresh(receipt)
+    settings = session.client.settings().flat()
+    rows = ((name, "none" if value is None else str(value)) for name, value in settings.items())
+    session.show(settings, lambda: print_table(("setting", "value"), rows))
+
+
+@command(_PANEL)
+def verify(session: Session) -> None:
+    """Recompute everything from the records with SciPy, and compare."""
+    from recstore.operations.verify import verify as run_verify
+
+    with progress("Verifying"):
+        report = run_verify(session.client.stream, session.await_fresh)
+    lists = f"{sum(report['lists'].values()):,} lists"
+    if report["ok"]:
+        lines = [f"OK: {lists} equal a rebuild from {report['records']:,} records."]
+    else:
+        verdict = f"{report['differences']:,} differences; `recstore rebuild` publishes all again."
+        lines = [*report["examples"], verdict]
+    session.show(report, lambda: say("\n".join(lines)))
+    if not report["ok"]:
+        raise typer.Exit(FAILED)
+
+
+@command(_PANEL)
+def rebuild(session: Session) -> None:
+    """Recompute and publish every list from the records. Reads go on meanwhile."""
+    finish(session, session.client.stream.command("rebuild"), "Rebuilt.")
+
+
+@command(_PANEL)
+def reset(
+    session: Session, yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask.")] = False
+) -> None:
+    """Drop one namespace: its records, lists, settings and queued events."""
+    stream = session.client.stream
+    name, state = stream.keys.namespace, stream.state()
+    if not yes:
+        question = f"Drop namespace {name!r} and its {state.interactions:,} interactions for good?"
+        if not sys.stdin.isatty():
+            question += " (--yes skips this question)"
+        typer.confirm(question, abort=True, err=True)
+    stream.drop_namespace()
+    session.show({"dropped": name}, lambda: say(f"Dropped namespace {name!r}."))

@@ -1,0 +1,88 @@
+"""What one command works with: a Redis, a namespace, and a worker if none is alive."""
+
+import math
+import os
+import time
+from collections.abc import Callable
+from contextlib import ExitStack
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Self
+
+from recstore.cli.output import print_json
+from recstore.client.client import Client
+from recstore.errors import InvalidInput
+from recstore.store.keys import DEFAULT_NAMESPACE, Keys
+from recstore.store.location import embedded_directory
+from recstore.store.state import Position, State
+
+if TYPE_CHECKING:
+    from recstore_worker.service import Service
+
+_POLL_SECONDS = 0.01
+
+
+class Session:
+    def __init__(self, url: str | None, namespaces: list[str] | None, as_json: bool) -> None:
+        self._url = url or os.environ.get("RECSTORE_URL")
+        named = namespaces or [os.environ.get("RECSTORE_NAMESPACE") or DEFAULT_NAMESPACE]
+        checked = (Keys(name).namespace for names in named for name in names.split(","))
+        self.namespaces = list(dict.fromkeys(checked))
+        self.as_json = as_json
+        self._exits = ExitStack()
+        self._stand_in: Service | None = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._exits.close()
+
+    @property
+    def is_embedded(self) -> bool:
+        return not self._url
+
+    @cached_property
+    def url(self) -> str:
+        if self._url:
+            return self._url
+        from recstore.cli.embedded import embedded_server
+
+        return self._exits.enter_context(embedded_server(embedded_directory()))
+
+    @cached_property
+    def client(self) -> Client:
+        if len(self.namespaces) > 1:
+            raise InvalidInput("only `worker` takes several namespaces")
+        return self._exits.enter_context(Client(self.url, self.namespaces[0]))
+
+    def show(self, value: Any, for_people: Callable[[], None]) -> None:
+        if self.as_json:
+            print_json(value)
+        else:
+            for_people()
+
+    def await_fresh(self, receipt: str | None = None, timeout: float = math.inf) -> None:
+        """Until all is fresh up to the receipt, or up to the last event so far."""
+        state = self.client.stream.state()
+        if state.settings.retention_days and not receipt:
+            receipt = self.client.stream.command("expire")
+        target = Position.parse(receipt) if receipt else state.newest
+        self._work_until(lambda now: now.is_fresh or now.fresh >= target, timeout)
+
+    def drain(self, most_pending: int) -> None:
+        self._work_until(lambda now: now.pending <= most_pending, math.inf)
+
+    def _work_until(self, is_done: Callable[[State], bool], timeout: float) -> None:
+        stream, deadline = self.client.stream, time.monotonic() + timeout
+        while not is_done(state := stream.state()):
+            if time.monotonic() > deadline:
+                raise stream.timed_out(timeout)
+            if self._stand_in:
+                self._stand_in.turn(_POLL_SECONDS)
+            elif state.holder or state.workers:
+                time.sleep(_POLL_SECONDS)
+            else:
+                from recstore_worker.service import Service
+
+                service = Service(self.url, self.namespaces, is_eager=True)
+                self._stand_in = self._exits.enter_context(service)

@@ -1,0 +1,60 @@
+"""Reads a file of item details."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from recstore.errors import UnreadableFile
+from recstore.events import MAX_ID_BYTES, MAX_TAGS, MAX_TITLE_BYTES
+from recstore.files.cells import Cell, id_cell, trimmed
+from recstore.files.columns import ITEM_FIELDS
+from recstore.files.options import ReadOptions
+from recstore.files.report import Report
+from recstore.files.staging import convert, open_columns
+from recstore.files.workspace import Workspace, blaming
+
+
+class Catalogue:
+    def __init__(self, space: Workspace, path: Path, options: ReadOptions) -> None:
+        self._space, self.report = space, Report(options.rejects)
+        with blaming(path):
+            table, columns = open_columns(space, path, ITEM_FIELDS, options, self.report)
+            cells = {"item": id_cell(table, "item", columns.pop("item"))}
+            cells |= {field: _CELLS[field](column) for field, column in columns.items()}
+            convert(table, str(path), cells, self.report)
+            self._fields = list(cells)
+            (self.report.accepted,) = space.row("SELECT count(*) - count(problem) FROM converted")
+            if not self.report.accepted:
+                raise UnreadableFile(self.report.why_nothing())
+
+    def mentioned(self) -> set[str]:
+        """Every item in the file, those of bad rows included."""
+        return {item for (item,) in self._space.rows("SELECT DISTINCT item FROM converted")}
+
+    def details(self) -> Iterator[dict[str, Any]]:
+        """Of an item's rows the last one counts, and its empty cells clear those details."""
+        cursor = self._space.db.execute(
+            f"""SELECT {", ".join(self._fields)} FROM converted WHERE problem IS NULL
+            QUALIFY position = max(position) OVER (PARTITION BY item) ORDER BY position"""
+        )
+        while page := cursor.fetchmany(10_000):
+            yield from (dict(zip(self._fields, row, strict=True)) for row in page)
+
+
+def _title(column: str) -> Cell:
+    problem = f"WHEN strlen(title) > {MAX_TITLE_BYTES} THEN 'the title is too long'"
+    return Cell(f"coalesce(nullif({column}, ''), ' ')", problem)
+
+
+def _tags(column: str) -> Cell:
+    problem = f"""WHEN len(tags) > {MAX_TAGS} OR list_max([strlen(tag) FOR tag IN tags])
+        > {MAX_ID_BYTES} THEN 'there are too many tags, or one is too long'"""
+    return Cell(f"regexp_split_to_array(coalesce({trimmed(column)}, ''), '[,|]')", problem)
+
+
+def _hidden(column: str) -> Cell:
+    flag = rf"regexp_replace(coalesce({trimmed(column)}, '0'), '[.,]0+$', '')"
+    return Cell(f"try_cast({flag} AS BOOLEAN)", "WHEN hidden IS NULL THEN 'hidden is not 0 or 1'")
+
+
+_CELLS = {"title": _title, "tags": _tags, "hidden": _hidden}

@@ -1,0 +1,57 @@
+"""Exports records or lists, without holding them all in memory."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+import orjson
+
+from recstore.files.writing import MILLISECONDS, NUMBER, TEXT, WHOLE, write_table
+from recstore.records import NO_TIME
+from recstore.store.bulk import scan_records
+from recstore.store.stream import Stream
+
+_ROWS_PER_PAGE = 5000
+
+
+def export(stream: Stream, what: Literal["events", "recs", "similar"], path: Path) -> int:
+    """Returns the number of rows."""
+    if what == "events":
+        kinds = {"user": TEXT, "item": TEXT, "type": TEXT, "value": NUMBER, "time": MILLISECONDS}
+        return write_table(path, kinds, _events(stream))
+    owner, member = ("user", "item") if what == "recs" else ("item", "similar")
+    kinds = {owner: TEXT, "rank": WHOLE, member: TEXT, "score": NUMBER}
+    pages = _lists(stream, getattr(stream.keys, what))
+    return write_table(path, kinds, (dict(zip(kinds, page, strict=True)) for page in pages))
+
+
+def _events(stream: Stream) -> Iterator[dict[str, Any]]:
+    for rows in scan_records(stream.connection, stream.keys):
+        users, items, types = (np.array(n, object) for n in (rows.users, rows.items, rows.types))
+        for first in range(0, len(rows), _ROWS_PER_PAGE):
+            page = rows.take(slice(first, first + _ROWS_PER_PAGE))
+            yield {
+                "user": users[page.user].tolist(),
+                "item": items[page.item].tolist(),
+                "type": types[page.type].tolist(),
+                "value": page.value.copy(),
+                "time": [None if time == NO_TIME else time for time in page.time.tolist()],
+            }
+
+
+def _lists(stream: Stream, key: str) -> Iterator[tuple[list[Any], ...]]:
+    met: set[bytes] = set()
+    for stored in stream.connection.scan(key):
+        page: tuple[list[Any], ...] = ([], [], [], [])
+        for owner in stored.keys() - met:
+            members, scores = orjson.loads(stored[owner]).values()
+            ranks = range(1, len(members) + 1)
+            parts = ([owner.decode()] * len(members), ranks, members, scores)
+            for column, part in zip(page, parts, strict=True):
+                column += part
+            if len(page[0]) >= _ROWS_PER_PAGE:
+                yield page
+                page = ([], [], [], [])
+        met.update(stored)
+        yield page

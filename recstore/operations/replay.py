@@ -1,0 +1,89 @@
+"""Backfill: files go through the stream in packed chunks, like any other event."""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from recstore.client.client import Client, checked_entries
+from recstore.errors import StoreFull
+from recstore.files.catalogue import Catalogue
+from recstore.files.interactions import Interactions
+from recstore.store.bulk import pack_chunk
+from recstore.store.codec import decode_list
+from recstore.store.stream import CHUNK, LAST_CHUNK, Entry, Stream
+from recstore.tombstones import Tombstones
+
+_CHUNK_ROWS = 50_000
+_CHUNKS_IN_FLIGHT = 4
+_SAMPLED_ITEMS = 100
+_TOP_NEIGHBOURS = 10
+
+Drain = Callable[[int], None]
+"""Returns once no more than that many events are pending."""
+
+
+def replay(
+    stream: Stream, source: Interactions, drain: Drain | None, advance: Callable[[int], None]
+) -> dict[str, Any]:
+    """Safe to repeat or interrupt, since the latest event wins. With no `drain`, a dry run."""
+    state = stream.state()
+    floor = max(state.floor, state.settings.floor(state.now))
+    tombstones = Tombstones(stream.connection.hash(stream.keys.tombstones).items(), floor)
+    # A replay leaves at least half of the backlog to live traffic.
+    size = max(1, min(_CHUNK_ROWS, state.settings.max_backlog // (2 * _CHUNKS_IN_FLIGHT + 2)))
+    sent = covered = 0
+    for rows in source.chunks(size):
+        sent += len(rows)
+        covered += int(tombstones.covers(rows).sum())
+        if drain:
+            kind = LAST_CHUNK if sent == source.report.accepted else CHUNK
+            _send(stream, Entry(kind, pack_chunk(rows), len(rows)), drain, _CHUNKS_IN_FLIGHT * size)
+        advance(len(rows))
+    summary = source.summary()
+    types = {
+        name: {"count": count, "weight": state.settings.weight(name)}
+        for name, count in summary["types"].items()
+    }
+    return summary | {"types": types, "covered": covered}
+
+
+def single_user_share(stream: Stream, source: Interactions) -> float:
+    """Of some items' top neighbours, the share with which they have one user in the files."""
+    items = source.sample_items(_SAMPLED_ITEMS)
+    lists = stream.connection.call("HMGET", stream.keys.similar, *items)
+    pairs = [
+        (item, other)
+        for item, stored in zip(items, lists, strict=True)
+        for other, _ in decode_list(stored)[:_TOP_NEIGHBOURS]
+    ]
+    return round(source.common_users(pairs).count(1) / len(pairs), 3) if pairs else 0.0
+
+
+def load_catalogue(
+    client: Client, source: Catalogue, hide_missing: bool, drain: Drain
+) -> dict[str, Any]:
+    """With `hide_missing`, the file is the whole range: what it lists is shown, the rest hidden."""
+    stream, missing = client.stream, set[str]()
+    if hide_missing:
+        drain(0)
+        known = (stream.connection.hash(key) for key in (stream.keys.norms, stream.keys.details))
+        missing = {item.decode() for fields in known for item in fields} - source.mentioned()
+
+    def events() -> Iterator[dict[str, Any]]:
+        for details in source.details():
+            if hide_missing or len(details) == 1:
+                details.setdefault("hidden", False)
+            yield {"op": "set_item", **details}
+        yield from ({"op": "set_item", "item": item, "hidden": True} for item in missing)
+
+    for entry in checked_entries(events()):
+        _send(stream, entry, drain, _CHUNK_ROWS)
+    return source.report.summary() | {"hidden_as_missing": len(missing)}
+
+
+def _send(stream: Stream, entry: Entry, drain: Drain, in_flight: int) -> None:
+    try:
+        stream.append([entry], limited=False)
+    except StoreFull:
+        drain(0)
+        stream.append([entry], limited=False)
+    drain(in_flight)

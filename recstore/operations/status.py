@@ -1,0 +1,42 @@
+"""How a namespace is doing."""
+
+from typing import Any
+
+from recstore.store.stream import Stream
+
+_REJECTS_SHOWN = 10
+
+
+def status(stream: Stream) -> dict[str, Any]:
+    state, connection, keys = stream.state(), stream.connection, stream.keys
+    oldest = state.oldest_pending
+    counts = sorted(connection.hash(keys.types).items(), key=lambda pair: -int(pair[1]))
+    letters = connection.call("XREVRANGE", keys.rejects, "+", "-", "COUNT", _REJECTS_SHOWN)
+    return {
+        "namespace": keys.namespace,
+        "users": state.users,
+        "items": state.items,
+        "interactions": state.interactions,
+        "pending": state.pending,
+        "lag_seconds": max(0, state.now - oldest.millisecond) / 1000 if oldest else 0.0,
+        "fresh": state.is_fresh,
+        "refresh_backlog": state.refresh_backlog,
+        "applied": state.applied,
+        "rejected": state.rejected,
+        "lost": state.lost,
+        "tombstones": state.tombstones,
+        "workers": [{"name": name, "active": name == state.holder} for name in state.workers],
+        "types": {
+            name.decode(): {"count": int(count), "weight": state.settings.weight(name.decode())}
+            for name, count in counts
+        },
+        "recent_rejects": [_reject(fields) for _, fields in letters],
+    }
+
+
+def _reject(flat: list[bytes]) -> dict[str, Any]:
+    text = [part.decode(errors="replace") for part in flat]
+    fields = dict(zip(text[::2], text[1::2], strict=True))
+    reason, entry = fields.pop("reason", ""), fields.pop("entry", "")
+    event = {name.removeprefix("event."): value for name, value in fields.items()}
+    return {"entry": entry, "reason": reason, "event": event}

@@ -1,0 +1,125 @@
+"""Checks everything that is published against a computation from scratch on the records."""
+
+import math
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, NamedTuple
+
+import orjson
+
+from recstore.details import Details
+from recstore.model.reference import Ranked, Reference
+from recstore.operations.snapshot import read_consistently
+from recstore.rows import Rows
+from recstore.store.bulk import scan_records
+from recstore.store.codec import decode_counters, decode_ranking
+from recstore.store.keys import POPULAR_FIELD
+from recstore.store.state import State
+from recstore.store.stream import Stream
+
+TOLERANCE = 0.002
+_EXAMPLES = 10
+_LEAST_POPULAR = 100
+
+
+class _Stored(NamedTuple):
+    state: State
+    records: Rows
+    hashes: dict[str, dict[str, bytes]]
+    ranking: list[bytes]
+
+
+def verify(stream: Stream, await_fresh: Callable[[str | None], None]) -> dict[str, Any]:
+    stored = read_consistently(stream, lambda: _read(stream), await_fresh)
+    hashes, state = stored.hashes, stored.state
+    details = {item: Details.decode(blob) for item, blob in hashes["details"].items()}
+    hidden = {item for item in details if details[item].hidden}
+    reference = Reference(stored.records, state.settings, hidden)
+    popular, counts = reference.popular()
+    top = (popular[:_LEAST_POPULAR], counts[:_LEAST_POPULAR])
+    sizes = (len(reference.users), len(reference.items), reference.seen.nnz)
+    differences = [
+        *_compare("similar", hashes["similar"], reference.similar()),
+        *_compare("recs", hashes["recs"], reference.recommendations()),
+        *_compare("similar_users", hashes["similar_users"], reference.similar_users()),
+        *_compare("popular", hashes["popular"], [(POPULAR_FIELD, top)] if popular else []),
+        *_compare("counters", hashes["counters"], _counters(reference, state), _as_counters),
+        *_compare("norms", hashes["norms"], _norms(reference), lambda norm: ([], [float(norm)])),
+    ]
+    ranked = [
+        (tag.encode(), item, count)
+        for item, count in zip(popular, counts, strict=True)
+        for tag in ("", *(details[item].tags if item in details else ()))
+    ]
+    ranked.sort(key=lambda member: member[0] + b"\xff")
+    if ranked != [(m.partition(b"\xff")[0], *decode_ranking(m)[1:]) for m in stored.ranking]:
+        differences.append("ranking: the order of popular items differs")
+    if sizes != (state.users, state.items, state.interactions):
+        differences.append(f"state: the records hold {sizes} users, items and interactions")
+    return {
+        "ok": not differences,
+        "records": len(stored.records),
+        "lists": {
+            name: len(hashes[name]) for name in ("similar", "recs", "similar_users", "popular")
+        },
+        "differences": len(differences),
+        "examples": differences[:_EXAMPLES],
+    }
+
+
+def _read(stream: Stream) -> _Stored:
+    connection, keys = stream.connection, stream.keys
+    hashes = {
+        name: {
+            field.decode(errors="replace"): value
+            for field, value in connection.hash(getattr(keys, name)).items()
+        }
+        for name in ("details", "similar", "recs", "similar_users", "popular", "counters", "norms")
+    }
+    ranking = {member for page in connection.scan(keys.ranking, "ZSCAN") for member in page}
+    records = Rows.joined(scan_records(connection, keys))
+    return _Stored(stream.state(), records, hashes, sorted(ranking))
+
+
+def _as_list(stored: bytes) -> Ranked:
+    members, scores = orjson.loads(stored).values()
+    return members, scores
+
+
+def _as_counters(stored: bytes) -> Ranked:
+    counters = decode_counters(stored)
+    return sorted(counters), [counters[item] for item in sorted(counters)]
+
+
+def _counters(reference: Reference, state: State) -> Iterator[tuple[str, Ranked]]:
+    norms, power = reference.norms, state.settings.asymmetry
+    for item, (others, scores) in reference.similar():
+        pairs = sorted(zip(others, scores, strict=True))
+        counters = [s * norms[item] ** power * norms[other] ** (1 - power) for other, s in pairs]
+        yield item, ([other for other, _ in pairs], counters)
+
+
+def _norms(reference: Reference) -> Iterator[tuple[str, Ranked]]:
+    return ((item, ([], [norm])) for item, norm in reference.norms.items())
+
+
+def _compare(
+    name: str,
+    stored: dict[str, bytes],
+    expected: Iterable[tuple[str, Ranked]],
+    decode: Callable[[bytes], Ranked] = _as_list,
+) -> Iterator[str]:
+    unexpected = set(stored)
+    for owner, (members, scores) in expected:
+        unexpected.discard(owner)
+        try:
+            found_members, found_scores = decode(stored[owner])
+            pairs = zip(found_scores, scores, strict=True)
+            if found_members != members:
+                yield f"{name} of {owner!r}: has {found_members}, should have {members}"
+            elif not all(math.isclose(found, due, rel_tol=TOLERANCE) for found, due in pairs):
+                yield f"{name} of {owner!r}: has scores {found_scores}, should have {scores}"
+        except KeyError:
+            yield f"{name} of {owner!r}: is missing"
+        except Exception:  # whatever the damage, it is a difference to report
+            yield f"{name} of {owner!r}: cannot be read"
+    yield from (f"{name} of {owner!r}: should not exist" for owner in sorted(unexpected))
