@@ -1,7 +1,7 @@
 """What an event may hold. The client and the worker validate with the same model."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from datetime import UTC, datetime
 from numbers import Integral, Real
 from typing import Annotated, Any, Literal, Self, TypeAlias
@@ -176,7 +176,7 @@ def parse_event(fields: object) -> Event:
     try:
         return Event.model_validate(fields)
     except ValidationError as error:
-        raise InvalidInput(describe(error)) from None
+        raise InvalidInput(describe(error.errors())) from None
 
 
 def checked_id(name: str, raw: object) -> str:
@@ -186,10 +186,10 @@ def checked_id(name: str, raw: object) -> str:
         raise InvalidInput(f"{name} {error}") from None
 
 
-def describe(error: ValidationError) -> str:
+def describe(problems: Iterable[Mapping[str, Any]]) -> str:
     """The causes in one line, without the input, which may be huge or private."""
     causes = []
-    for problem in error.errors():
+    for problem in problems:
         field = ".".join(str(part) for part in problem["loc"])
         cause = problem["msg"].removeprefix("Value error, ").replace("Input should", "must")
         causes.append(f"{field} {cause}".strip())

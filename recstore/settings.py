@@ -11,6 +11,7 @@ from recstore.events import MAX_VALUE, describe, parse_type
 from recstore.records import NO_TIME
 
 MAX_LIST = 500
+MAX_HISTORY = 1_000_000
 DEFAULT_BACKLOG = 1_000_000
 _WEIGHT_PREFIX = "weights."
 _LEAST_RECENCY = 1e-200  # an old like fades but never underflows, so its score stays positive
@@ -39,7 +40,7 @@ class Settings(BaseModel):
     asymmetry: float = Field(default=0.5, ge=0, le=1)
     min_common_users: int = Field(default=1, ge=1, le=1_000_000)
     popular_window: int = Field(default=10_000, ge=1, le=1_000_000_000)
-    max_history: int = Field(default=5000, ge=1, le=1_000_000)
+    max_history: int = Field(default=5000, ge=1, le=MAX_HISTORY)
     retention_days: float | None = Field(default=None, gt=0, le=100_000)
     max_backlog: int = Field(default=DEFAULT_BACKLOG, ge=1, le=1_000_000_000)
 
@@ -78,4 +79,4 @@ class Settings(BaseModel):
         try:
             return self.model_validate(values)
         except ValidationError as error:
-            raise InvalidInput(describe(error)) from None
+            raise InvalidInput(describe(error.errors())) from None

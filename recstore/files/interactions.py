@@ -18,7 +18,7 @@ from recstore.files.report import Report
 from recstore.files.staging import convert, open_columns
 from recstore.files.table import Table
 from recstore.files.times import time_cell
-from recstore.files.workspace import Workspace, blaming, literal
+from recstore.files.workspace import Workspace, blaming, literal, workspace
 from recstore.records import NO_TIME
 from recstore.rows import Numbering, Rows
 
@@ -164,6 +164,13 @@ class Interactions:
     def _names(self, query: str) -> list[str]:
         names: list[str] = self._space.db.execute(query).fetchnumpy()["name"].tolist()
         return names
+
+
+def read_rows(paths: Sequence[Path], options: ReadOptions) -> tuple[Rows, Report]:
+    """Whole files, in memory."""
+    with workspace() as space:
+        source = Interactions(space, paths, options)
+        return Rows.joined(source.chunks(_ROWS_PER_FETCH)), source.report
 
 
 def _type_name(spelling: str) -> str:

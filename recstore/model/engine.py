@@ -80,7 +80,7 @@ class Engine:
         if (number := self.items.get(item)) is None:
             return
         # The likers spare a search of all records, unless someone holds the item unliked.
-        users = self._graph.by_item.row(number)["other"] if self._is_built else NOTHING
+        users = self.graph.by_item.row(number)["other"] if self._is_built else NOTHING
         users = self.ledger.holding(users.astype(np.int64), number, NO_TIME, -NO_TIME)
         if len(users) < self.ledger.holders[number]:
             users = self.ledger.holding(np.arange(len(self.users)), number, NO_TIME, until)
@@ -122,8 +122,6 @@ class Engine:
 
     def update(self) -> Update:
         """Bring counters and neighbours up to date with the records and the settings."""
-        if len(self._weights) < len(self.types):
-            self._weights = np.array([self.settings.weight(name) for name in self.types.names])
         users, rehidden = take_marked(self._acted), np.array(list(self._rehidden), np.int64)
         limit = max(_LEAST_WORTH_A_BUILD, _BUILD_SHARE * self.ledger.totals[2])
         if self._changed_pairs > limit or (self._outdated and (len(users) or len(rehidden))):
@@ -143,14 +141,17 @@ class Engine:
         """Similar users, which only the `users` scorer keeps."""
         return self._scorer.peers if isinstance(self._scorer, UsersScorer) else None
 
-    @property
-    def graph(self) -> Graph:
-        return self._graph
+    def build_graph(self) -> Graph:
+        """The likes alone, from scratch."""
+        graph, records = Graph(self.settings), self.ledger.records.table
+        graph.grow(len(self._acted), len(self.hidden))
+        graph.build(records, np.arange(len(self.users)), self._type_weights(), self.items.ranks())
+        return graph
 
     def popularity(self) -> Popularity:
         records, graph, window = (
             self.ledger.records.table,
-            self._graph,
+            self.graph,
             self.settings.popular_window,
         )
         likers = graph.by_item.table.size
@@ -158,7 +159,7 @@ class Engine:
 
     def _patch(self, users: Array, rehidden: Array) -> Update:
         ranks = self.items.ranks()
-        changes = self._graph.update(self.ledger.records.table, users, self._weights, ranks)
+        changes = self.graph.update(self.ledger.records.table, users, self._type_weights(), ranks)
         changed, touched = self.neighbours.update(changes, rehidden, self.hidden, ranks)
         scorer = self._scorer
         scorer.update(changes, changed, touched, rehidden, self.hidden)
@@ -169,21 +170,24 @@ class Engine:
         settings, ranks = self.settings, self.items.ranks()
         users, items = np.arange(len(self.users)), np.arange(len(self.items))
         if self._outdated & _GRAPH_SETTINGS:
-            self._graph = Graph(settings)
-            self._graph.grow(len(self._acted), len(self.hidden))
-            self._graph.build(self.ledger.records.table, users, self._weights, ranks)
+            self.graph: Graph = self.build_graph()
         if self._outdated & (_GRAPH_SETTINGS | _NEIGHBOUR_SETTINGS):
             similarity = Similarity(
                 settings.neighbours, settings.damping, settings.asymmetry, settings.min_common_users
             )
             self.neighbours: Neighbours = Neighbours(
-                self._graph.by_item, self._graph.by_user, similarity
+                self.graph.by_item, self.graph.by_user, similarity
             )
             self.neighbours.build(self.hidden, ranks)
-        self._scorer = SCORERS[settings.scorer](settings, self._graph, self.neighbours, self.users)
+        self._scorer = SCORERS[settings.scorer](settings, self.graph, self.neighbours, self.users)
         self._scorer.build(self.hidden)
         self._outdated, self._is_built = set(), True
         return Update(items, items, users if self.peers else NOTHING, users)
+
+    def _type_weights(self) -> Array:
+        if new := self.types.names[len(self._weights) :]:
+            self._weights = np.append(self._weights, [self.settings.weight(name) for name in new])
+        return self._weights
 
     def _drop(self, users: Array, item: int, event_type: int, since: int, until: int) -> None:
         pairs = self.ledger.totals[2]
@@ -208,6 +212,6 @@ class Engine:
         self.hidden = grown(self.hidden, items)
         self.ledger.grow(users, items, types)
         if self._is_built:
-            self._graph.grow(users, items)
+            self.graph.grow(users, items)
             self.neighbours.grow()
             self._scorer.grow()

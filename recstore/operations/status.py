@@ -9,7 +9,6 @@ _REJECTS_SHOWN = 10
 
 def status(stream: Stream) -> dict[str, Any]:
     state, connection, keys = stream.state(), stream.connection, stream.keys
-    oldest = state.oldest_pending
     counts = sorted(connection.hash(keys.types).items(), key=lambda pair: -int(pair[1]))
     letters = connection.call("XREVRANGE", keys.rejects, "+", "-", "COUNT", _REJECTS_SHOWN)
     return {
@@ -18,7 +17,7 @@ def status(stream: Stream) -> dict[str, Any]:
         "items": state.items,
         "interactions": state.interactions,
         "pending": state.pending,
-        "lag_seconds": max(0, state.now - oldest.millisecond) / 1000 if oldest else 0.0,
+        "lag_seconds": state.lag_seconds,
         "fresh": state.is_fresh,
         "refresh_backlog": state.refresh_backlog,
         "applied": state.applied,

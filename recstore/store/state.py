@@ -72,6 +72,12 @@ class State:
     refresh_backlog: int
 
     @property
+    def lag_seconds(self) -> float:
+        """The age of the oldest pending event."""
+        oldest = self.oldest_pending
+        return max(0, self.now - oldest.millisecond) / 1000 if oldest else 0.0
+
+    @property
     def is_fresh(self) -> bool:
         return not self.pending and (self.settled or not self.token)
 

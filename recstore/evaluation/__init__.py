@@ -1,0 +1,1 @@
+"""Offline quality, measured with the engine that serves. It needs no Redis."""

@@ -1,0 +1,1 @@
+"""Speed and quality beside the alternatives, each ratio from one run."""

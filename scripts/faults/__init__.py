@@ -1,0 +1,1 @@
+"""Injects faults into real processes under load, and checks that nothing is lost."""

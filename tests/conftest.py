@@ -1,0 +1,146 @@
+import json
+import os
+import subprocess
+import uuid
+from contextlib import ExitStack
+from pathlib import Path
+
+import pytest
+
+from recstore import Client
+from recstore.operations.verify import verify
+from recstore_worker.service import Service
+from scripts.harness import RECSTORE, Server, Worker, environment
+
+ROOT = Path(__file__).parents[1]
+DATA = Path(os.environ.get("RECSTORE_TEST_DATA") or ROOT.parent / "shared" / "data")
+
+
+def data(name):
+    if not (DATA / name).exists():
+        pytest.skip(f"the public data set {name} is absent; see docs/development.md")
+    return DATA / name
+
+
+def events(spec):
+    """`u1:A,B; u2:A` means that u1 has events on A and B, and u2 on A."""
+    pairs = (part.strip().split(":") for part in spec.split(";"))
+    return [{"user": user, "item": item} for user, items in pairs for item in items.split(",")]
+
+
+def items(results):
+    return [result.item for result in results]
+
+
+def scored(results):
+    return [(result.item, result.score) for result in results]
+
+
+def assert_verified(client):
+    report = verify(client.stream, lambda receipt: client.wait(receipt, 60))
+    assert report["examples"] == []
+
+
+class Store(Client):
+    """A client, with shortcuts for tests."""
+
+    def __init__(self, server, namespace):
+        super().__init__(server.url, namespace)
+        self.server, self.redis, self.keys = server, server.redis, self.stream.keys
+
+    def load(self, spec):
+        self.push_many(events(spec))
+        self.wait(timeout=90)
+
+    def xadd(self, **fields):
+        return self.redis.xadd(self.keys.events, fields)
+
+    def lists(self):
+        self.wait(timeout=90)
+        return [self.redis.hgetall(key) for key in (self.keys.similar, self.keys.recs)]
+
+    def stand_in(self):
+        """Does the worker's job in this process, as a command does when no worker is alive."""
+        with Service(self.server.url, [self.keys.namespace], is_eager=True) as service:
+            while not self.stream.state().is_fresh:
+                service.turn(0.01)
+
+    def cli(self, *words, **options):
+        return cli(*words, url=self.server.url, namespace=self.keys.namespace, **options)
+
+    def json(self, *words, **options):
+        return json.loads(self.cli(*words, "--json", **options).stdout)
+
+
+def cli(*words, url=None, namespace="default", status=0, env=(), **options):
+    done = subprocess.run(
+        [*RECSTORE, *map(str, words)],
+        env=environment(url, namespace) | dict(env),
+        capture_output=True,
+        text=True,
+        timeout=180,
+        **{"input": ""} | options,
+    )
+    assert done.returncode == status, done.stdout + done.stderr
+    assert "Traceback" not in done.stderr
+    return done
+
+
+@pytest.fixture(autouse=True)
+def _in_a_scratch_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for name in [name for name in os.environ if name.startswith("RECSTORE_")]:
+        monkeypatch.delenv(name)
+
+
+@pytest.fixture(scope="session")
+def shared_server(tmp_path_factory):
+    with Server(tmp_path_factory.mktemp("redis")) as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def _served(shared_server):
+    with Worker(shared_server.url, shared_server.folder / "worker.log", "one,two") as worker:
+        worker.await_log("ready", times=2)
+        yield worker
+    assert "Traceback" not in worker.log.read_text()
+
+
+def _emptied(server, namespace):
+    store = Store(server, namespace)
+    # Keeping the lease spares each test the wait for a new one.
+    server.redis.unlink(*set(store.keys.all()) - {store.keys.lease, store.keys.workers})
+    return store
+
+
+@pytest.fixture
+def store(shared_server, _served):
+    """An empty namespace that a real worker process serves."""
+    return _emptied(shared_server, "one")
+
+
+@pytest.fixture
+def other_store(shared_server, _served):
+    return _emptied(shared_server, "two")
+
+
+@pytest.fixture
+def idle(shared_server):
+    """An empty namespace with no worker."""
+    return Store(shared_server, uuid.uuid4().hex)
+
+
+@pytest.fixture
+def start(tmp_path):
+    """Starts servers and workers of a test's own, and kills them afterwards."""
+
+    class Starter(ExitStack):
+        def server(self, *options):
+            return self.enter_context(Server(tmp_path / uuid.uuid4().hex[:6], *options))
+
+        def worker(self, url, namespace="default"):
+            return self.enter_context(Worker(url, tmp_path / uuid.uuid4().hex[:6], namespace))
+
+    with Starter() as starter:
+        yield starter

@@ -1,0 +1,21 @@
+import json
+
+import numpy as np
+import pytest
+
+from recstore.model.ranking import Lists
+from recstore.rows import Numbering
+from recstore_worker.encoding import Encoder
+
+
+def test_scores_are_json_floats_with_four_significant_digits():
+    edges = [1, 0.5, 10, 1000, 999.96, 0.99996, 9.9996e-5, 1e-4, 12344.9, 1e-200, 1e30]
+    scores = np.concatenate([edges, 10 ** np.random.default_rng(0).uniform(-12, 12, 2000)])
+    names = Numbering()
+    names.numbers(["x"])
+    lists = Lists.empty(np.zeros(1, np.int64), len(scores))
+    lists.size[0], lists.scores[0] = len(scores), scores
+    (encoded,) = Encoder(names, names, names).item_lists(lists, lists.owners)
+    decoded = json.loads(encoded)["scores"]
+    assert decoded == pytest.approx([float(f"{score:.4g}") for score in scores], rel=1e-12, abs=0)
+    assert {type(score) for score in decoded} == {float}

@@ -1,0 +1,126 @@
+import pytest
+
+from tests.conftest import cli, events
+from tests.web import Web
+
+
+@pytest.fixture(scope="module")
+def web(shared_server):
+    with Web(shared_server.url, shared_server.folder, "one") as web:
+        yield web
+
+
+def test_events_go_in_and_lists_come_out(store, web):
+    assert web.ask("/events", {"op": "set_item", "item": "B", "title": "Bee"})[0] == 202
+    status, answer = web.ask("/events", events("u1:A,B; u2:A"), wait="true")
+    assert (status, answer["accepted"]) == (200, 3)
+    (result,) = web.get("/recommendations", user="u2")["results"]
+    assert result == {"item": "B", "score": 0.5946, "source": "model", "title": "Bee"}
+    assert [record["item"] for record in web.get("/history", user="u1")["results"]] == ["B", "A"]
+
+
+def test_a_long_numeric_id_keeps_every_digit(store, web):
+    web.ask("/events", {"user": 10**25 + 1, "item": 9007199254740993}, wait="true")
+    assert store.history(str(10**25 + 1))[0].item == "9007199254740993"
+
+
+@pytest.mark.parametrize(
+    ("body", "status", "cause"),
+    [
+        ([{"user": "u", "item": "A"}, {"user": "u"}], 422, "index 1: item is missing"),
+        ('{"user": "u", "item": "A", "value": NaN}', 422, "finite"),
+        ('{"user": "u"', 400, "not JSON"),
+        ("7", 422, "an event object"),
+        ([7], 422, "index 0"),
+        (events("u:A") * 10_001, 413, "at most 10,000"),
+    ],
+    ids=range(6),
+)
+def test_a_bad_body_queues_nothing(store, web, body, status, cause):
+    found, answer = web.ask("/events", body)
+    assert (found, cause in answer["error"]) == (status, True)
+    assert not store.redis.exists(store.keys.events)
+
+
+def test_a_huge_body_is_refused_unread(web):
+    assert web.ask("/events", "x", {"Content-Length": str(10**9)})[0] == 413
+
+
+@pytest.mark.parametrize(
+    ("path", "query"),
+    [
+        ("/recommendations", {}),
+        ("/recommendations", {"user": "u", "n": 501}),
+        ("/recommendations", {"user": "u", "n": "many"}),
+        ("/recommendations", {"user": "u", "include_seen": "perhaps"}),
+        ("/similar", {}),
+        ("/popular", {"n": 0}),
+        ("/history", {"user": ""}),
+        ("/item", {"item": "x" * 300}),
+    ],
+)
+def test_a_bad_query_names_its_cause(web, path, query):
+    status, answer = web.ask(path, **query)
+    assert (status, list(answer)) == (422, ["error"])
+
+
+@pytest.mark.parametrize(
+    "headers",
+    [
+        {"Host": "rebound.example"},
+        {"Host": "127.0.0.1.example:8000"},
+        {"Origin": "https://other.example"},
+        {"Origin": "http://127.0.0.1:1"},
+        {"Origin": "null"},
+        {"Sec-Fetch-Site": "cross-site"},
+    ],
+)
+def test_other_sites_can_neither_read_nor_write(store, web, headers):
+    assert web.ask("/history", headers=headers, user="u")[0] == 403
+    assert web.ask("/events", events("u:A"), headers)[0] == 403
+    assert not store.redis.exists(store.keys.events)
+
+
+def test_a_key_guards_every_route_with_data(idle, tmp_path):
+    with Web(idle.server.url, tmp_path, idle.keys.namespace, key="s3cret") as web:
+        paths = set(web.get("/openapi.json")["paths"]) - {"/health", "/metrics"}
+        assert {"/events", "/recommendations", "/history", "/explain"} <= paths
+        for headers in ({}, {"Authorization": "Bearer wrong"}, {"Authorization": "s3cret"}):
+            assert {web.ask(path, headers=headers)[0] for path in paths} == {401}
+        right = {"Authorization": "Bearer s3cret", "Host": "recs.example"}
+        assert web.ask("/events", events("u:A"), right)[0] == 202
+        assert "recstore_lag_events 1.0" in web.get("/metrics")
+
+
+def test_no_other_address_without_a_key(idle):
+    assert "RECSTORE_API_KEY" in idle.cli("serve", "--host", "0.0.0.0", status=1).stderr
+
+
+def test_metrics_count_events_and_requests(store, web):
+    store.xadd(user="no item")
+    store.load("u:A,B")
+    web.get("/popular")
+    metrics = web.get("/metrics")
+    assert "recstore_events_applied_total 2.0" in metrics
+    assert "recstore_events_rejected_total 1.0" in metrics
+    assert 'recstore_request_duration_seconds_count{route="/popular"} 0' not in metrics
+
+
+def test_503_with_a_cause_while_redis_is_down(start, tmp_path):
+    server = start.server()
+    with Web(server.url, tmp_path) as web:
+        web.get("/recommendations", user="u")
+        server.stop()
+        for status, answer in (
+            web.ask("/health"),
+            web.ask("/recommendations", user="u"),
+            web.ask("/events", events("u:A")),
+        ):
+            assert (status, "cannot reach Redis" in answer["error"]) == (503, True)
+        assert "recstore_redis_up 0.0" in web.get("/metrics")
+        server.start()
+        assert web.get("/recommendations", user="u") == {"results": []}
+
+
+def test_a_port_that_is_taken_is_named(web, idle):
+    assert "--port" in cli("serve", "--port", web.port, url=idle.server.url, status=1).stderr

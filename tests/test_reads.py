@@ -1,0 +1,174 @@
+"""Filters, baskets and explanations, the same through Python and through HTTP."""
+
+import pytest
+
+from recstore import Client, InvalidInput
+from recstore.client.results import Result
+from tests.conftest import items, scored
+from tests.test_events import ODD_IDS
+from tests.web import Web
+
+
+class OverHttp:
+    """The reads of `Client`, by way of the HTTP API."""
+
+    def __init__(self, web):
+        self._web = web
+
+    def recommend(self, user=None, n=10, items=(), friends=(), **more):
+        return self._list("/recommendations", user=user, n=n, item=items, friend=friends, **more)
+
+    def similar(self, item, n=10, **more):
+        return self._list("/similar", item=item, n=n, **more)
+
+    def popular(self, n=10, **more):
+        return self._list("/popular", n=n, **more)
+
+    def _list(self, path, tags=(), **query):
+        return [Result(**fields) for fields in self._web.get(path, tag=tags, **query)["results"]]
+
+
+@pytest.fixture(scope="module")
+def web(shared_server):
+    with Web(shared_server.url, shared_server.folder, "one") as web:
+        yield web
+
+
+@pytest.fixture(params=["python", "http"])
+def reads(request, store):
+    return store if request.param == "python" else OverHttp(request.getfixturevalue("web"))
+
+
+def test_a_hidden_item_leaves_all_reads_and_returns_with_its_score(store, reads):
+    def lists():
+        return [reads.recommend("u2"), reads.similar("A"), reads.popular()]
+
+    store.load("u1:A,B; u2:A")
+    before = lists()
+    assert all("B" in items(results) for results in before)
+    store.wait(store.set_item("B", hidden=True))
+    assert not any("B" in items(results) for results in lists())
+    assert items(reads.similar("B")) == ["A"]
+    store.set_item("B", hidden=False)
+    store.wait()
+    assert lists() == before
+
+
+@pytest.mark.parametrize("op", [{"op": "delete_item"}, {"op": "set_item", "hidden": True}])
+def test_a_list_that_awaits_its_refresh_serves_nothing_that_is_gone(store, reads, op):
+    store.load("u1:A,B,C; u2:A")
+    stale = store.redis.hget(store.keys.recs, "u2")
+    store.push_many([op | {"item": "B"}])
+    store.wait()
+    store.redis.hset(store.keys.recs, "u2", stale)
+    assert items(reads.recommend("u2", 1)) == items(reads.recommend("u2", 5)) == ["C"]
+
+
+def test_a_merged_visitors_items_are_no_longer_offered(store, reads):
+    store.load("v:A; u2:A,B")
+    assert "A" in items(reads.recommend("u1"))
+    store.wait(store.merge_user("v", "u1"))
+    assert (items(reads.recommend("u1")), store.history("v")) == (["B"], [])
+
+
+def test_new_tags_replace_the_old(store, reads):
+    store.load("u1:A,B; u2:A")
+    store.set_item("B", tags=["a", "b"], title="Bee")
+    store.wait(store.set_item("B", tags="b, c"))
+    for tag, expected in (("a", []), ("b", [("B", "Bee")]), ("c", [("B", "Bee")])):
+        only = {"tags": [tag, "unused"]}
+        for found in (
+            reads.recommend("u2", **only),
+            reads.similar("A", **only),
+            reads.popular(**only),
+        ):
+            assert [(result.item, result.title) for result in found] == expected
+
+
+def test_paging_by_exclusion_reaches_every_candidate_once(store, reads):
+    groups = (f"g{g}:hub{g}," + ",".join(f"{g}-{n}" for n in range(25)) for g in range(6))
+    store.load("; ".join(groups) + "; u:" + ",".join(f"hub{g}" for g in range(6)))
+    shown = []
+    for _ in range(3):
+        shown += items(reads.recommend("u", 50, exclude=shown, fallback=False))
+    assert len(set(shown)) == len(shown) == 150
+    assert shown == items(reads.recommend("u", 500))
+
+
+def test_excluding_a_stranger_still_gives_exactly_n(store, reads):
+    store.load("u1:A,B,C,D,E,F; u2:A")
+    assert items(reads.recommend("u2", 2, exclude=["nobody"])) == ["B", "C"]
+    assert items(reads.similar("A", 2, exclude=["B"])) == ["C", "D"]
+
+
+def test_a_rare_tag_and_a_long_list_reach_far_down_the_popular_items(store, reads):
+    store.push_many({"user": f"u{n}", "item": f"i{n:04}"} for n in range(1500))
+    store.set_item("i1499", tags=["rare"])
+    store.wait()
+    assert items(reads.recommend("u1", tags=["rare"])) == ["i1499"]
+    assert len(reads.popular(500)) == len(reads.recommend("u1", 500)) == 500
+
+
+def test_include_seen_allows_repeats_but_no_dislikes(store, reads):
+    store.push("u2", "C", type="dislike")
+    store.load("u1:A,B,C; u2:A,B")
+    assert reads.recommend("u2") == []
+    assert sorted(items(reads.recommend("u2", include_seen=True))) == ["A", "B"]
+
+
+def test_a_basket_scores_like_a_history_and_stores_nothing(store, reads):
+    store.push_many({"user": "u", "item": item, "time": 1} for item in "AB")
+    store.load("u1:A,B,C; u2:A,D; u3:B,C")
+    applied = store.stream.state().applied
+    assert reads.recommend(items=["A", "B", "unknown"]) == reads.recommend("u")
+    assert store.stream.state().applied == applied
+
+
+def test_friends_rank_by_their_strengths(store, reads):
+    store.push("f1", "B", type="purchase")
+    store.load("f1:A; f2:A,C; me:C")
+    assert scored(reads.recommend("me", friends=["f1", "f2"])) == [("B", 4), ("A", 2)]
+
+
+def test_odd_ids_survive_a_query_string(store, reads):
+    store.push_many({"user": "all", "item": item} for item in ODD_IDS)
+    store.wait(store.push_many({"user": name, "item": name} for name in ODD_IDS))
+    for name in ODD_IDS:
+        others = set(ODD_IDS) - {name}
+        assert set(items(reads.recommend(name))) == set(items(reads.similar(name))) == others
+
+
+def test_contributions_add_up_to_the_score(store, web):
+    store.set_item("A", title="Apple")
+    store.load("u1:A,B,C; u2:A,C; u3:A,B")
+    (offered,) = store.recommend("u3")
+    explanation = store.explain("u3", "C")
+    assert explanation.score == pytest.approx(offered.score, rel=0.002)
+    assert [(part.item, part.title) for part in explanation.because] == [
+        ("A", "Apple"),
+        ("B", None),
+    ]
+    answer = web.get("/explain", user="u3", item="C")
+    assert sum(part["contribution"] for part in answer["because"]) == answer["score"] > 0
+    store.wait(store.configure({"scorer": "average"}))
+    with pytest.raises(InvalidInput, match="cannot explain"):
+        store.explain("u3", "C")
+
+
+def test_recommend_many_equals_recommend_in_few_round_trips(store):
+    store.push_many({"user": n, "item": (n * k) % 40} for n in range(1000) for k in (1, 3))
+    store.wait()
+    users, client = [*map(str, range(1000)), "stranger"], Client(store.server.url, "one")
+    lookups = lambda: store.redis.info("commandstats")["cmdstat_hmget"]["calls"]  # noqa: E731
+    before = lookups()
+    many = client.recommend_many(users, 5, exclude=["3"])
+    assert lookups() - before < 30
+    assert many == {user: store.recommend(user, 5, exclude=["3"]) for user in users}
+
+
+@pytest.mark.parametrize(
+    "arguments", [{"n": 0}, {"n": 501}, {"n": 2.5}, {"exclude": "A"}, {"items": range(9999)}]
+)
+def test_bad_arguments_raise(idle, arguments):
+    with pytest.raises(InvalidInput):
+        idle.recommend("u", **arguments)
