@@ -21,9 +21,11 @@ K = 30
 
 class Refit:
     def __init__(self, url: str, events: pd.DataFrame, shape: tuple[int, int]) -> None:
-        self._redis, self._shape = redis.Redis.from_url(url), shape
-        self._matrix = self._as_matrix(events)
-        self._published = _top(sparse.csr_array((shape[1], shape[1]), dtype=np.float32))
+        self._redis, self._shape = redis.Redis.from_url(url), (shape[0] + 1, shape[1] + 1)
+        # similaripy fails on a matrix that ends in an empty row, hence one extra pair.
+        extra = pd.DataFrame({"user": [shape[0]], "item": [shape[1]]})
+        self._matrix = self._as_matrix(events) + self._as_matrix(extra)
+        self._published = _top(sparse.csr_array((self._shape[1],) * 2, dtype=np.float32))
         self._refit(np.arange(shape[0]))
 
     def push(self, events: pd.DataFrame) -> None:
