@@ -24,6 +24,8 @@ Id: TypeAlias = str | int
 Time: TypeAlias = float | str | datetime
 Op: TypeAlias = Literal["add", "remove", "forget_user", "delete_item", "set_item", "merge_user"]
 
+_TEXT = (str, bytes)
+_NUMBERS: Any = (float, int, Real)  # the abstract class is slow to check, so it goes last
 _REQUIRED: dict[Op, tuple[str, ...]] = {
     "add": ("user", "item"),
     "remove": ("user", "item"),
@@ -60,9 +62,9 @@ def parse_type(raw: object) -> str:
     return _text(_text(raw, MAX_TYPE_BYTES).strip().lower(), MAX_TYPE_BYTES)
 
 
-def parse_time(raw: object) -> float:
+def parse_time(raw: Any) -> float:
     """Unix seconds, rounded to a millisecond."""
-    if isinstance(raw, str | bytes):
+    if isinstance(raw, _TEXT):
         text = _text(raw, 64).strip()
         try:
             raw = float(text)
@@ -71,12 +73,12 @@ def parse_time(raw: object) -> float:
                 raw = datetime.fromisoformat(text)
             except ValueError:
                 raise ValueError("must be Unix seconds, milliseconds or ISO 8601") from None
-    if isinstance(raw, datetime):
+    if isinstance(raw, _NUMBERS) and type(raw) is not bool:
+        if abs(raw) > 1e18:  # too large for the arithmetic below
+            raise ValueError("is more than a day ahead" if raw > 0 else "is not a valid moment")
+        seconds = float(raw) / 1000 if raw >= MILLISECONDS_FROM else float(raw)
+    elif isinstance(raw, datetime):
         seconds = (raw if raw.tzinfo else raw.replace(tzinfo=UTC)).timestamp()
-    elif isinstance(raw, Real) and not isinstance(raw, bool):
-        seconds = float(min(max(raw, -1e18), 1e18))
-        if seconds >= MILLISECONDS_FROM:
-            seconds /= 1000
     else:
         raise ValueError(f"must be a number, text or a datetime, not {type(raw).__name__}")
     if math.isnan(seconds) or seconds < EARLIEST_SECONDS:
@@ -86,8 +88,8 @@ def parse_time(raw: object) -> float:
     return round(seconds * 1000) / 1000
 
 
-def parse_tags(raw: object) -> list[str]:
-    if isinstance(raw, str | bytes):
+def parse_tags(raw: Any) -> list[str]:
+    if isinstance(raw, _TEXT):
         raw = _text(raw, MAX_TAGS * MAX_ID_BYTES).split(",")
     if not isinstance(raw, Iterable) or isinstance(raw, dict):
         raise ValueError("must be a list or comma-separated text")

@@ -1,8 +1,15 @@
 """The command line. Commands import what they need when they run, to start quickly."""
 
+import gc
+
 
 def main() -> None:
+    # Imports make a million lasting objects. Walking them, on the way and at exit, takes 0.4 s.
+    gc.set_threshold(200_000)
     from recstore.cli import files, manage, quality, reads, run, writes  # noqa: F401
     from recstore.cli.app import app
 
-    app(prog_name="recstore")
+    try:
+        app(prog_name="recstore")
+    finally:
+        gc.freeze()

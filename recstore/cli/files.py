@@ -34,6 +34,8 @@ def replay(
     from recstore.operations.replay import replay as run_replay
     from recstore.operations.replay import single_user_share
 
+    if not dry_run:
+        session.prepare_stand_in()
     with workspace() as space:
         with progress("Reading"):
             source = Interactions(

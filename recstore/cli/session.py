@@ -2,6 +2,7 @@
 
 import math
 import os
+import threading
 import time
 from collections.abc import Callable
 from contextlib import ExitStack
@@ -30,6 +31,7 @@ class Session:
         self.as_json = as_json
         self._exits = ExitStack()
         self._stand_in: Service | None = None
+        self._preparation: threading.Thread | None = None
 
     def __enter__(self) -> Self:
         return self
@@ -69,12 +71,24 @@ class Session:
         target = Position.parse(receipt) if receipt else state.newest
         self._work_until(lambda now: now.is_fresh or now.fresh >= target, timeout)
 
+    def prepare_stand_in(self) -> None:
+        """If no worker is alive, start numba in the background, while a file is read."""
+
+        def load() -> None:
+            from recstore_worker.warm_up import start_numba
+
+            start_numba()
+
+        if not self.client.stream.state(brief=True).workers:
+            self._preparation = threading.Thread(target=load)
+            self._preparation.start()
+
     def drain(self, most_pending: int) -> None:
         self._work_until(lambda now: now.pending <= most_pending, math.inf)
 
     def _work_until(self, is_done: Callable[[State], bool], timeout: float) -> None:
         stream, deadline = self.client.stream, time.monotonic() + timeout
-        while not is_done(state := stream.state()):
+        while not is_done(state := stream.state(brief=True)):
             if time.monotonic() > deadline:
                 raise stream.timed_out(timeout)
             if self._stand_in:
@@ -82,6 +96,8 @@ class Session:
             elif state.holder or state.workers:
                 time.sleep(_POLL_SECONDS)
             else:
+                if self._preparation:
+                    self._preparation.join()
                 from recstore_worker.service import Service
 
                 service = Service(self.url, self.namespaces, is_eager=True)

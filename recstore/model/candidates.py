@@ -9,12 +9,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from recstore.model.counters import Counters, load_row
-from recstore.model.jit import kernel
+from recstore.model.counters import Counters, Sieve, load_row
+from recstore.model.jit import helper, kernel
 from recstore.model.ranking import Lists, Scratch, select_best
 from recstore.rows import Array
 
+PATCH = np.dtype([("item", "u4"), ("member", "u4"), ("counter", "f8")], align=True)
+
 _ROUNDING_MARGIN = 1 + 1e-6
+_NEARBY_ROWS_SHIFT = 6  # rows that share cache lines go to the same thread
 
 
 class Candidates(NamedTuple):
@@ -43,21 +46,25 @@ def rank_rows(
     lane: int,
     lanes: int,
 ) -> None:
+    everything = Sieve(0.0, rows.divisor, 0.0, rows.bound_key)
     for at in range(lane, len(items), lanes):
-        _rank_row(rows, items[at], load_row(counters, items[at], scratch), ranks, scratch)
+        item = items[at]
+        rows.bound_key[item] = 0.0
+        _rank_row(rows, item, load_row(counters, item, everything, scratch), ranks, scratch)
 
 
-@kernel
+@helper
 def _rank_row(rows: Candidates, item: int, count: int, ranks: Array, scratch: Scratch) -> None:
     for at in range(count):
         scratch.keys[at] = scratch.values[at] / rows.divisor[scratch.members[at]]
-    width = rows.members.shape[1]
-    size, rows.bound_key[item] = 0, 0.0
+    width, size = rows.members.shape[1], 0
     for at in scratch.best[: select_best(scratch, count, width + 1, ranks)]:
         member, key = scratch.members[at], scratch.keys[at]
+        if not _qualifies(rows, item, member, key, ranks):
+            break
         if size == width:
             rows.bound_key[item], rows.bound_member[item] = key, member
-        elif key > 0:
+        else:
             rows.members[item, size], rows.keys[item, size] = member, key
             rows.counts[item, size] = scratch.values[at]
             size += 1
@@ -79,7 +86,7 @@ def evict(rows: Candidates, items: Array, changed: Array) -> None:
 
 
 @kernel
-def patch_rows(
+def rank_changed_rows(
     counters: Counters,
     rows: Candidates,
     items: Array,
@@ -87,22 +94,40 @@ def patch_rows(
     changed: Array,
     ranks: Array,
     scratch: Scratch,
-) -> None:
-    """Rank each changed item's own row, and correct its entry in the rows of all others."""
-    for at in range(len(items)):
-        item = items[at]
-        count = load_row(counters, item, scratch)
-        _rank_row(rows, item, count, ranks, scratch)
+    patches: Array,
+) -> tuple[int, int]:
+    """Rank each changed item's own row, and list its entries to correct in unchanged rows.
+
+    Stops before `patches` could overflow. Returns how many items and patches are done.
+    """
+    listed = 0
+    for at, item in enumerate(items):
+        if listed + len(changed) > len(patches):
+            return at, listed
         divisor = rows.divisor[item]
         # After `evict`, no listed counter has fallen, so this caps both the old and the new key.
         cap = _ROUNDING_MARGIN / (divisor if divisor < old_divisors[at] else old_divisors[at])
+        sieve = Sieve(rows.bound_key[item] / _ROUNDING_MARGIN, rows.divisor, cap, rows.bound_key)
+        count = load_row(counters, item, sieve, scratch)
+        _rank_row(rows, item, count, ranks, scratch)
         for entry in range(count):
             other, counter = scratch.members[entry], scratch.values[entry]
             if counter * cap >= rows.bound_key[other] and not changed[other]:
-                _place(rows, other, item, counter, np.float32(counter / divisor), ranks)
+                patch = patches[listed]
+                patch.item, patch.member, patch.counter = other, item, counter
+                listed += 1
+    return len(items), listed
 
 
 @kernel
+def apply_patches(rows: Candidates, patches: Array, ranks: Array, lane: int, lanes: int) -> None:
+    for patch in patches:
+        if (patch.item >> _NEARBY_ROWS_SHIFT) % lanes == lane:
+            key = np.float32(patch.counter / rows.divisor[patch.member])
+            _place(rows, patch.item, patch.member, patch.counter, key, ranks)
+
+
+@helper
 def _place(
     rows: Candidates, item: int, member: int, counter: float, key: np.float32, ranks: Array
 ) -> None:
@@ -111,7 +136,7 @@ def _place(
     while at < size and members[at] != member:
         at += 1
     was_published = at < size and at < rows.published
-    if key == 0 or not _beats(key, member, rows.bound_key[item], rows.bound_member[item], ranks):
+    if not _qualifies(rows, item, member, key, ranks):
         if at < size:
             for later in range(at + 1, size):
                 _shift(rows, item, later, later - 1)
@@ -136,19 +161,24 @@ def _place(
     rows.touched[item] |= was_published or at < rows.published
 
 
-@kernel
+@helper
+def _qualifies(rows: Candidates, item: int, member: int, key: np.float32, ranks: Array) -> bool:
+    return key > 0 and _beats(key, member, rows.bound_key[item], rows.bound_member[item], ranks)
+
+
+@helper
 def _beats(key: np.float32, member: int, other_key: np.float32, other: int, ranks: Array) -> bool:
     return bool(key > other_key or (key == other_key and ranks[member] < ranks[other]))
 
 
-@kernel
+@helper
 def _shift(rows: Candidates, item: int, source: int, target: int) -> None:
     rows.members[item, target] = rows.members[item, source]
     rows.counts[item, target] = rows.counts[item, source]
     rows.keys[item, target] = rows.keys[item, source]
 
 
-@kernel
+@helper
 def neighbour_count(rows: Candidates, item: int) -> int:
     size: int = rows.size[item]
     return size if size < rows.published else rows.published

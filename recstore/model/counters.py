@@ -9,12 +9,12 @@ import numpy as np
 
 from recstore.model.arrays import Table, cells_of
 from recstore.model.graph import Changes
-from recstore.model.jit import kernel
-from recstore.model.ranking import Scratch
+from recstore.model.jit import helper, inlined, kernel
+from recstore.model.ranking import Scratch, credit
 from recstore.rows import Array
 
 NO_SLOT = -1
-_HEAVY_PASSES = 2
+_HEAVY_PASSES = 0.5  # a step through the graph costs several steps along a dense row
 _LEAST_BUDGET_BYTES = 128 * 2**20
 _BUDGET_BYTES_PER_LIKE = 80
 
@@ -38,6 +38,16 @@ class Marks(NamedTuple):
     """Those of them with a strength that fell."""
     exposed: Array
     """Items whose counter with a lowered item fell."""
+
+
+class Sieve(NamedTuple):
+    """Lets through the counters that may matter to an item's own list, or to the other's."""
+
+    least_key: float
+    divisor: Array
+    cap: float
+    """Times the counter, this is at least the item's key in the other's list."""
+    bound_key: Array
 
 
 class HeavyRows:
@@ -79,7 +89,7 @@ def weigh_users(by_user: Table, users: Array, damping: float, user_weight: Array
         user_weight[user] = _weight(by_user.size[user], damping)
 
 
-@kernel
+@helper
 def _weight(likes: int, damping: float) -> float:
     power = 1.0
     while 2 * power <= likes:
@@ -183,7 +193,7 @@ def store_rows(
             _clear(sums, common)
 
 
-@kernel
+@helper
 def _clear(sums: Array, common: Array) -> None:
     for at in range(len(sums)):
         sums[at] = 0.0
@@ -191,43 +201,48 @@ def _clear(sums: Array, common: Array) -> None:
         common[at] = 0
 
 
-@kernel
-def load_row(counters: Counters, item: int, scratch: Scratch) -> int:
-    """List the item's possible neighbours and counters in `members` and `values`."""
+@inlined
+def _passes(sieve: Sieve, other: int, counter: float) -> bool:
+    if counter >= sieve.least_key * sieve.divisor[other]:
+        return True
+    return bool(counter * sieve.cap >= sieve.bound_key[other])
+
+
+@helper
+def load_row(counters: Counters, item: int, sieve: Sieve, scratch: Scratch) -> int:
+    """List those of the item's counters that pass the sieve in `members` and `values`."""
     members, values, sums, common = scratch.members, scratch.values, scratch.sums, scratch.common
-    min_common, slot = counters.min_common, counters.slot[item]
-    count = np.uint64(0)
+    min_common, slot, kept = counters.min_common, counters.slot[item], 0
     if slot != NO_SLOT:
         row = counters.dense[slot]
         for other in range(len(row)):
-            members[count], values[count] = other, row[other]
-            is_neighbour = (row[other] > 0) & (other != item)
-            if min_common > 1:
-                is_neighbour &= counters.dense_common[slot, other] >= min_common
-            count += np.uint64(is_neighbour)
-        return int(np.int64(count))
+            if (
+                _passes(sieve, other, row[other])
+                and row[other] > 0
+                and other != item
+                and (min_common == 1 or counters.dense_common[slot, other] >= min_common)
+            ):
+                members[kept], values[kept] = other, row[other]
+                kept += 1
+        return kept
 
+    count = np.uint64(0)
     sums[item] = 1.0  # not zero, so the item is never listed as its own neighbour
     for liker in cells_of(counters.by_item, item):
         likes = cells_of(counters.by_user, liker.other)
         factor = counters.user_weight[liker.other] * liker.strength
         for like in likes:
-            other = like.other
-            before = sums[other]
-            sums[other] = before + factor * like.strength
-            members[count] = other
-            count += np.uint64(before == 0)
+            count = credit(scratch, count, like.other, factor * like.strength)
         if min_common > 1:
             for like in likes:
                 common[like.other] += 1
     sums[item], common[item] = 0.0, 0
-    kept = np.uint64(0)
     for other in members[:count]:
-        members[kept], values[kept] = other, sums[other]
+        counter, is_supported = sums[other], True
         sums[other] = 0.0
         if min_common > 1:
-            kept += np.uint64(common[other] >= min_common)
-            common[other] = 0
-        else:
-            kept += np.uint64(1)
-    return int(np.int64(kept))
+            is_supported, common[other] = common[other] >= min_common, 0
+        if is_supported and _passes(sieve, other, counter):
+            members[kept], values[kept] = other, counter
+            kept += 1
+    return kept

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from recstore.model.arrays import Ragged, Table, cells_of, grown, runs
-from recstore.model.jit import kernel
+from recstore.model.jit import helper, kernel
 from recstore.records import LEAST_STRENGTH
 from recstore.rows import Array
 from recstore.settings import Settings
@@ -135,7 +135,7 @@ def _derive_likes(
     return count
 
 
-@kernel
+@helper
 def _fill_likes(history: Array, row: Array, rules: _Rules, strength: Array) -> int:
     for record in history:
         weight, value = rules.weights[record.type], record.value
@@ -164,7 +164,7 @@ def _fill_likes(history: Array, row: Array, rules: _Rules, strength: Array) -> i
     return size
 
 
-@kernel
+@helper
 def _settle_cut(history: Array, row: Array, limit: int, ranks: Array) -> None:
     """Of the likes that tie in time across the cut, bring the smallest ids before it."""
     time = history[row[limit - 1].latest].time

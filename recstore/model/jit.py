@@ -10,8 +10,10 @@ import numba
 from recstore.rows import Array
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
+_Result = TypeVar("_Result")
 
 THREADS = min(os.cpu_count() or 1, 4)
+_OPTIONS = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
 _pool = ThreadPoolExecutor(THREADS, thread_name_prefix="recstore-kernel")
 
 
@@ -20,8 +22,12 @@ def kernel(function: _Function) -> _Function:
 
     That lets numba leave out reference counting, which costs more than these loops do.
     """
-    compiler = numba.njit(cache=True, nogil=True, error_model="numpy", _nrt=False)
-    return cast(_Function, compiler(function))
+    return cast(_Function, numba.njit(cache=True, nogil=True, **_OPTIONS)(function))
+
+
+def helper(function: _Function) -> _Function:
+    """A kernel that only other kernels call. It compiles faster with no entry from Python."""
+    return cast(_Function, numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function))
 
 
 def inlined(function: _Function) -> _Function:
@@ -29,12 +35,11 @@ def inlined(function: _Function) -> _Function:
     return cast(_Function, numba.njit(inline="always")(function))
 
 
-def share_out(task: Callable[[int, int], None], work: Array, worth_threads: int) -> None:
-    """Run `task(lane, lanes)` on each lane, which takes every `lanes`-th element of the work."""
+def share_out(
+    task: Callable[[int, int], _Result], work: Array, worth_threads: int
+) -> list[_Result]:
+    """Run `task(lane, lanes)` on each lane, which takes its own share of the work."""
     if len(work) < worth_threads:
-        task(0, 1)
-        return
+        return [task(0, 1)]
     others = [_pool.submit(task, lane, THREADS) for lane in range(1, THREADS)]
-    task(0, THREADS)
-    for other in others:
-        other.result()
+    return [task(0, THREADS), *(other.result() for other in others)]

@@ -1,19 +1,22 @@
 """Item-item similarity, patched per batch. With the graph's sides swapped it is user-user."""
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from recstore.model import candidates, counters
 from recstore.model.arrays import NOTHING, Ragged, grown, runs, take_marked
-from recstore.model.candidates import Candidates
+from recstore.model.candidates import PATCH, Candidates
 from recstore.model.counters import NO_SLOT, Counters, HeavyRows, Marks
 from recstore.model.graph import Changes
 from recstore.model.jit import THREADS, share_out
 from recstore.model.ranking import Lists, Scratch
 from recstore.rows import Array
 
-_ROWS_WORTH_THREADS = 64
+_ROWS_WORTH_THREADS = 32
+_PATCHES_WORTH_THREADS = 5000
+_PATCHES_AT_ONCE = 500_000
 
 
 class Similarity(NamedTuple):
@@ -59,6 +62,7 @@ class Neighbours:
         self._marks = Marks(*np.zeros((3, items), np.bool_))
         self._change_of = np.zeros(items, np.int64)
         self._scratch = [Scratch.of(items) for _ in range(THREADS)]
+        self._patches = np.empty((THREADS, items + _PATCHES_AT_ONCE), PATCH)
 
     def build(self, hidden: Array, ranks: Array) -> None:
         """Compute every row of a new instance."""
@@ -90,8 +94,7 @@ class Neighbours:
             candidates.evict(rows, take_marked(marks.exposed), marks.changed)
         if len(admitted := self._heavy.admit(changed, state.by_item, state.by_user)):
             self._store(admitted, NOTHING)
-        scratch = self._scratch[0]
-        candidates.patch_rows(state, rows, changed, old_divisors, marks.changed, ranks, scratch)
+        self._patch(changed, old_divisors, ranks)
         marks.changed[changed] = False
 
         touched = rows.touched.nonzero()[0]
@@ -134,6 +137,31 @@ class Neighbours:
             store(0, 1)  # one item's column crosses another's row
         else:
             share_out(store, items, _ROWS_WORTH_THREADS)
+
+    def _patch(self, items: Array, old_divisors: Array, ranks: Array) -> None:
+        """In two steps, so that no two threads write to one row."""
+        state, rows, changed = self._counters(), self.rows, self._marks.changed
+        is_done = np.zeros(len(items), np.bool_)
+
+        def rank(lane: int, lanes: int) -> Array:
+            own, patches = todo[lane::lanes], self._patches[lane]
+            done, listed = candidates.rank_changed_rows(
+                state,
+                rows,
+                items[own],
+                old_divisors[own],
+                changed,
+                ranks,
+                self._scratch[lane],
+                patches,
+            )
+            is_done[own[:done]] = True
+            return patches[:listed]
+
+        while len(todo := (~is_done).nonzero()[0]):
+            for patches in share_out(rank, todo, _ROWS_WORTH_THREADS):
+                apply = partial(candidates.apply_patches, rows, patches, ranks)
+                share_out(apply, patches, _PATCHES_WORTH_THREADS)
 
     def _rank(self, items: Array, ranks: Array) -> None:
         state = self._counters()

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from recstore.model.jit import kernel
+from recstore.model.jit import helper, inlined
 from recstore.rows import Array
 
 _BUCKETS = 256
@@ -56,7 +56,16 @@ class Scratch(NamedTuple):
         )
 
 
-@kernel
+@inlined
+def credit(scratch: Scratch, count: np.uint64, item: int, amount: float) -> np.uint64:
+    """Add a positive amount to an item's sum, and list the item the first time."""
+    before = scratch.sums[item]
+    scratch.sums[item] = before + amount
+    scratch.members[count] = item
+    return count + np.uint64(before == 0)
+
+
+@helper
 def select_best(scratch: Scratch, count: int, limit: int, ranks: Array) -> int:
     """Put the positions of the best of `keys[:count]` into `best`, in order. Returns how many.
 
@@ -99,7 +108,7 @@ def select_best(scratch: Scratch, count: int, limit: int, ranks: Array) -> int:
     return size
 
 
-@kernel
+@helper
 def _bucket(top: int, key: int) -> int:
     bucket = (top - key) >> _BUCKET_SHIFT
     return np.uint32(bucket if bucket < _BUCKETS else _BUCKETS - 1)  # type: ignore[return-value]

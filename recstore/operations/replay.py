@@ -12,7 +12,7 @@ from recstore.store.codec import decode_list
 from recstore.store.stream import CHUNK, LAST_CHUNK, Entry, Stream
 from recstore.tombstones import Tombstones
 
-_CHUNK_ROWS = 50_000
+_CHUNK_ROWS = 100_000
 _CHUNKS_IN_FLIGHT = 4
 _SAMPLED_ITEMS = 100
 _TOP_NEIGHBOURS = 10

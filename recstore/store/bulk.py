@@ -1,12 +1,20 @@
 """Many rows at once: the packed chunks of a replay, and the scan of all stored records."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 import orjson
 
 from recstore.errors import InvalidInput
-from recstore.events import DEFAULT_TYPE, MAX_AHEAD_MS, MAX_VALUE, parse_id, parse_type
+from recstore.events import (
+    DEFAULT_TYPE,
+    MAX_AHEAD_MS,
+    MAX_ID_BYTES,
+    MAX_VALUE,
+    parse_id,
+    parse_type,
+)
 from recstore.records import NO_TIME
 from recstore.rows import Numbering, Rows
 from recstore.store.codec import COUNT, RECORD_CELL, split
@@ -32,7 +40,7 @@ def unpack_chunk(chunk: bytes, queued: int) -> Rows:
         count = int.from_bytes(chunk[: COUNT.size], "little")
         cells = np.frombuffer(chunk, _CHUNK_CELLS, count, COUNT.size)
         users, items, types = orjson.loads(chunk[COUNT.size + cells.nbytes :])
-        users, items = list(map(parse_id, users)), list(map(parse_id, items))
+        users, items = _checked_ids(users), _checked_ids(items)
         types = list(map(parse_type, types))
     except (ValueError, TypeError):
         raise InvalidInput("the packed chunk is damaged") from None
@@ -50,6 +58,12 @@ def unpack_chunk(chunk: bytes, queued: int) -> Rows:
     ordered = (time == NO_TIME) | (time > queued)
     value, time = cells["value"].copy(), np.minimum(time, queued)
     return Rows(users, items, types, user, item, kind, value, time, ordered)
+
+
+def _checked_ids(ids: list[Any]) -> list[str]:
+    if set(map(type, ids)) == {str} and all(ids) and max(map(len, ids)) <= MAX_ID_BYTES // 4:
+        return list(ids)  # short enough, whatever their characters
+    return list(map(parse_id, ids))
 
 
 def scan_records(connection: Connection, keys: Keys) -> Iterator[Rows]:
@@ -74,14 +88,14 @@ def _as_rows(page: dict[str, tuple[bytes, bytes]]) -> Rows:
     cells = np.frombuffer(b"".join(cells for cells, _ in page.values()), RECORD_CELLS)
     names = orjson.loads(b"[%b]" % b",".join(names[1:-1] for _, names in page.values()))
     sizes = [len(cells) // RECORD_CELL.size for cells, _ in page.values()]
-    items, types = Numbering(), Numbering()
-    item, kind = items.numbers(names[::2]), types.numbers(names[1::2])
+    types = Numbering()
+    kind = types.numbers(names[1::2])
     return Rows(
         list(page),
-        items.names,
+        names[::2],
         [name or DEFAULT_TYPE for name in types.names],
         np.repeat(np.arange(len(page)), sizes),
-        item,
+        np.arange(len(cells)),
         kind,
         cells["value"],
         cells["time"],

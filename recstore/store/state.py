@@ -87,9 +87,10 @@ def parse_settings(stored: str | bytes | None) -> Settings:
     return Settings.model_validate_json(stored) if stored else Settings()
 
 
-def read_state(connection: Connection, keys: Keys) -> State:
+def read_state(connection: Connection, keys: Keys, brief: bool) -> State:
+    """A `brief` state knows nothing of `newest`, `oldest_pending` and `lost`."""
     names = (keys.state, keys.events, keys.packed, keys.visible, keys.fresh, keys.lease)
-    view = orjson.loads(connection.run(STATE, (*names, keys.workers, keys.tombstones)))
+    view = orjson.loads(connection.run(STATE, (*names, keys.workers, keys.tombstones), int(brief)))
 
     def number(name: str) -> int:
         return int(view.get(name, 0))
@@ -111,7 +112,7 @@ def read_state(connection: Connection, keys: Keys) -> State:
         visible=position("visible"),
         fresh=position("fresh"),
         newest=max(position("newest"), position("cursor")),
-        oldest_pending=position("oldest") if waiting else None,
+        oldest_pending=position("oldest") if "oldest" in view else None,
         pending=waiting + max(0, number("packed")),
         lost=max(0, number("entries_added") - waiting - number("entries")),
         holder=view.get("holder"),

@@ -45,8 +45,8 @@ class Stream:
     def __init__(self, connection: Connection, keys: Keys) -> None:
         self.connection, self.keys = connection, keys
 
-    def state(self) -> State:
-        return read_state(self.connection, self.keys)
+    def state(self, brief: bool = False) -> State:
+        return read_state(self.connection, self.keys, brief)
 
     def append(self, entries: Sequence[Entry], limited: bool = True) -> str:
         """All or none. A `limited` append is refused if it would overfill the backlog."""
@@ -73,7 +73,7 @@ class Stream:
         if self._await(self.keys.fresh, target, seconds):
             return True
         # The target is never reached if someone trimmed it from the stream.
-        return self.state().is_fresh
+        return self.state(brief=True).is_fresh
 
     def timed_out(self, timeout: float) -> WaitTimeout:
         state = self.state()

@@ -9,7 +9,7 @@ import orjson
 from recstore.events import DEFAULT_TYPE
 from recstore.model.arrays import Table, cells_of, grown
 from recstore.model.candidates import Candidates, neighbour_count
-from recstore.model.jit import inlined, kernel
+from recstore.model.jit import helper, inlined, kernel
 from recstore.model.ranking import Lists
 from recstore.rows import Array, Numbering
 from recstore.store.codec import COUNT, COUNTER_CELL, RECORD_CELL
@@ -123,7 +123,7 @@ def _write_lists(
         ends[position + 1] = at
 
 
-@kernel
+@helper
 def _write_score(digits: int, exponent: int, out: Array, at: int) -> int:
     """Four digits d.ddd times ten to the exponent, without trailing zeros, then a comma."""
     if digits > 9999:
@@ -198,14 +198,14 @@ def _name(names: Text, number: int) -> Array:
     return names.data[names.bounds[number] : names.bounds[number + 1]]
 
 
-@kernel
+@helper
 def _copy(source: Array, out: Array, at: int) -> int:
     for offset in range(len(source)):
         out[np.uint64(at + offset)] = source[offset]
     return at + len(source)
 
 
-@kernel
+@helper
 def _write_little_endian(number: int | np.int64, size: int, out: Array, at: int) -> int:
     for offset in range(size):
         out[np.uint64(at + offset)] = (number >> (8 * offset)) & 0xFF

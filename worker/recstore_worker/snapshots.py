@@ -4,7 +4,7 @@ import numpy as np
 
 from recstore.model.arrays import grown
 from recstore.model.candidates import Candidates, neighbour_count
-from recstore.model.jit import kernel
+from recstore.model.jit import helper, kernel
 from recstore.model.ranking import Lists
 from recstore.rows import Array
 
@@ -16,9 +16,10 @@ _UNKNOWN = -1
 class ListSnapshot:
     def __init__(self, width: int, unknown: int) -> None:
         """The first `unknown` owners may have any list in Redis; later ones have none."""
-        self._size = np.full(unknown, _UNKNOWN, np.int64)
-        self._members = np.zeros((unknown, width), np.uint32)
-        self._scores = np.zeros((unknown, width), np.float32)
+        room = unknown + unknown // 4
+        self._size = grown(np.full(unknown, _UNKNOWN, np.int64), room)
+        self._members = np.zeros((room, width), np.uint32)
+        self._scores = np.zeros((room, width), np.float32)
 
     def take_changed(self, lists: Lists) -> Array:
         """The positions of the lists that must be published, which are noted as published."""
@@ -74,7 +75,7 @@ def _compare_counters(rows: Candidates, items: Array, sums: Array, changed: Arra
         changed[at], sums[item] = total != sums[item], total
 
 
-@kernel
+@helper
 def _scramble(bits: np.uint64) -> np.uint64:
     """The finalizer of SplitMix64."""
     bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)

@@ -1,10 +1,16 @@
 """Loads or compiles the kernels before the first event, which would otherwise wait for them."""
 
 from recstore.model.engine import Engine
+from recstore.model.jit import kernel
 from recstore.rows import Rows
 from recstore.settings import Settings
 from recstore_worker.encoding import Encoder
 from recstore_worker.snapshots import CounterSnapshot, ListSnapshot
+
+
+@kernel
+def start_numba() -> None:
+    """The first call of any kernel costs half a second."""
 
 
 def warm_up() -> None:

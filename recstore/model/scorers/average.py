@@ -7,9 +7,9 @@ import numpy as np
 from recstore.model.arrays import Table, cells_of, grown
 from recstore.model.candidates import Candidates, neighbour_count
 from recstore.model.graph import LIKE, Changes
-from recstore.model.jit import kernel
-from recstore.model.ranking import Lists, Scratch
-from recstore.model.scorers.base import Request, Scorer, credit, finish_list
+from recstore.model.jit import helper, kernel
+from recstore.model.ranking import Lists, Scratch, credit
+from recstore.model.scorers.base import Request, Scorer, finish_list
 from recstore.rows import Array
 
 
@@ -65,14 +65,14 @@ class AverageScorer(Scorer):
         _score(request, self._items.rows, self._index, scratch, lane, lanes)
 
 
-@kernel
+@helper
 def _affinity(rows: Candidates, item: int, place: int) -> float:
     """The similarity but for the row's own divisor, which cancels out of an average."""
     affinity: float = rows.counts[item, place] / rows.divisor[rows.members[item, place]]
     return affinity
 
 
-@kernel
+@helper
 def _total_affinity(rows: Candidates, item: int) -> float:
     total = 0.0
     for place in range(neighbour_count(rows, item)):

@@ -8,7 +8,7 @@ import numpy as np
 from recstore.model.arrays import Table, cells_of, grown, take_marked
 from recstore.model.graph import Changes, Graph
 from recstore.model.ids import Ids
-from recstore.model.jit import THREADS, kernel, share_out
+from recstore.model.jit import THREADS, helper, kernel, share_out
 from recstore.model.neighbours import Neighbours
 from recstore.model.ranking import Lists, Scratch, select_best
 from recstore.rows import Array
@@ -83,16 +83,7 @@ def _mark_likers(by_item: Table, items: Array, marks: Array) -> None:
             marks[liker.other] = True
 
 
-@kernel
-def credit(scratch: Scratch, count: np.uint64, item: int, amount: float) -> np.uint64:
-    """Add a positive amount to an item's sum, and list the item the first time."""
-    before = scratch.sums[item]
-    scratch.sums[item] = before + amount
-    scratch.members[count] = item
-    return count + np.uint64(before == 0)
-
-
-@kernel
+@helper
 def finish_list(request: Request, at: int, scratch: Scratch, count: np.uint64) -> None:
     """Rank the credited items that the user has not seen, and clear the sums."""
     lists, sums = request.lists, scratch.sums

@@ -7,8 +7,8 @@ from recstore.model.candidates import Candidates, neighbour_count
 from recstore.model.graph import Changes
 from recstore.model.jit import kernel
 from recstore.model.neighbours import Neighbours, Similarity
-from recstore.model.ranking import Scratch
-from recstore.model.scorers.base import Request, Scorer, credit, finish_list
+from recstore.model.ranking import Scratch, credit
+from recstore.model.scorers.base import Request, Scorer, finish_list
 from recstore.rows import Array
 
 

@@ -1,6 +1,7 @@
 #!lua flags=no-writes
 -- One consistent view of a namespace's progress, as JSON.
 local state, events, packed, visible, fresh, lease, workers, tombstones = unpack(KEYS)
+local is_brief = ARGV[1] == '1'
 
 local function as_table(flat)
   local fields = {}
@@ -22,11 +23,13 @@ view.visible, view.fresh = watermark(visible), watermark(fresh)
 view.holder = redis.call('GET', lease) or nil
 view.presence = as_table(redis.call('HGETALL', workers))
 view.tombstones = redis.call('HLEN', tombstones)
-if redis.call('EXISTS', events) == 1 then
+view.entries_waiting = redis.call('XLEN', events)
+view.packed = view.entries_waiting > 0 and redis.call('GET', packed) or nil
+-- XINFO copies the first and the last entry, which may be megabytes, so polling leaves it out.
+if not is_brief and redis.call('EXISTS', events) == 1 then
   local stream = as_table(redis.call('XINFO', 'STREAM', events))
-  view.entries_added, view.entries_waiting = stream['entries-added'], stream['length']
-  if stream['length'] > 0 then
-    view.packed = redis.call('GET', packed) or nil
+  view.entries_added = stream['entries-added']
+  if view.entries_waiting > 0 then
     view.oldest, view.newest = stream['first-entry'][1], stream['last-entry'][1]
   end
 end
