@@ -36,6 +36,7 @@ class Settings(BaseModel):
     min_strength: float = Field(default=0.0, ge=0)
     popularity_boost: float = Field(default=0.25, ge=-2, le=2)
     recency_half_life: float = Field(default=10.0, ge=0)
+    focus: float = Field(default=0.0, ge=0, le=3)
     damping: float = Field(default=0.0, ge=0, le=2)
     asymmetry: float = Field(default=0.5, ge=0, le=1)
     min_common_users: int = Field(default=1, ge=1, le=1_000_000)

@@ -69,6 +69,7 @@ def random_settings(rng):
             "min_strength": rng.choice([0, 2]),
             "popularity_boost": rng.choice([0, 0.25, -0.5]),
             "recency_half_life": rng.choice([0, 1, 10]),
+            "focus": rng.choice([0, 0, 1, 1.5]),
             "damping": rng.choice([0, 0, 0.8, 1]),
             "asymmetry": rng.choice([0.5, 0.5, 0, 0.9, 1]),
             "min_common_users": rng.choice([1, 1, 2, 3]),

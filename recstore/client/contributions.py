@@ -61,20 +61,24 @@ def contributions(
     liked = [like.item for like in likes]
     rows = [decode_counters(blob) for blob in lookup.fields(liked, lookup.keys.counters)[0]]
     if only is not None:
-        rows = [{only: row[only]} if only in row else {} for row in rows]
+        rows = [row if only in row else {} for row in rows]
     items = list(set(liked).union(*rows))
     stored = zip(items, lookup.fields(items, lookup.keys.norms)[0], strict=True)
     norms = {item: float(norm) for item, norm in stored if norm}
-    exponent = settings.asymmetry + settings.popularity_boost
-    factors = {item: norm ** (exponent - 1) for item, norm in norms.items()}
+    divisors = {item: norm ** (1 - settings.asymmetry) for item, norm in norms.items()}
+    boosts = {item: norm**settings.popularity_boost for item, norm in norms.items()}
     for like, row in zip(likes, rows, strict=True):
-        if like.item in norms:
-            weight = (
-                like.strength * settings.recency(like.later_likes) / norms[like.item] ** exponent
-            )
-            for item, counter in row.items():
-                if item in factors:
-                    yield like.item, item, weight * counter * factors[item]
+        votes = {item: counter / divisors[item] for item, counter in row.items() if item in norms}
+        if not votes or like.item not in norms:
+            continue
+        total = norms[like.item] ** settings.asymmetry
+        if settings.focus:
+            votes = {item: vote**settings.focus for item, vote in votes.items()}
+            total = sum(votes.values())
+        weight = like.strength * settings.recency(like.later_likes) / (boosts[like.item] * total)
+        for item, vote in votes.items():
+            if only in (None, item):
+                yield like.item, item, weight * vote * boosts[item]
 
 
 def ranked(scores: Mapping[str, float]) -> list[tuple[str, float]]:

@@ -16,6 +16,7 @@ _LEAST_GAIN = 1.001  # anything smaller is noise, and not worth a longer list or
 # Changing these leaves the neighbours as they are, so a trial costs one round of scoring.
 _SCORING: dict[str, Sequence[Any]] = {
     "popularity_boost": [round(0.05 * step, 2) for step in range(-20, 21)],
+    "focus": [0, 1, 1.25, 1.5, 1.75, 2, 2.5, 3],
     "recency_half_life": [1, 2, 3, 5, 10, 20, 40, 80, 160, 0],
 }
 _NEIGHBOURS: dict[str, Sequence[Any]] = {
@@ -26,7 +27,9 @@ _NEIGHBOURS: dict[str, Sequence[Any]] = {
     "value_scale": ["linear", "log", "binary"],
     "popular_window": [300, 1000, 3000, 10_000, 30_000, 100_000, 1_000_000],
 }
-STEPS = PASSES * (len(_NEIGHBOURS) + len(_SCORING))
+# Sharing out votes pays only with longer lists, which one change at a time would never find.
+_STARTS: list[dict[str, Any]] = [{}, {"focus": 1.5, "neighbours": 100}]
+STEPS = len(_STARTS) * PASSES * (len(_NEIGHBOURS) + len(_SCORING))
 
 
 class Search:
@@ -43,13 +46,15 @@ class Search:
     def run(self, seconds: float, advance: Callable[[int], None]) -> bool:
         """Tells whether the search ended by itself, not by the clock."""
         self._deadline = time.monotonic() + seconds
-        for _ in range(PASSES):
-            before = self.best
-            for name, values in (_SCORING | _NEIGHBOURS).items():
-                self.best = self._climb(self.best, name, values)
-                advance(1)
-            if self.best == before:
-                break
+        first = self.best
+        for changes in _STARTS:
+            found = first.updated({k: v for k, v in changes.items() if k not in self._fixed})
+            for _ in range(PASSES):  # a pass that changes nothing makes the next one free
+                for name, values in (_SCORING | _NEIGHBOURS).items():
+                    found = self._climb(found, name, values)
+                    advance(1)
+            if self.recall(found) > _LEAST_GAIN * self.recall(self.best):
+                self.best = found
         return time.monotonic() < self._deadline
 
     def recall(self, settings: Settings) -> float:
@@ -82,7 +87,7 @@ class Search:
     def _rebalanced(self, settings: Settings, name: str, value: Any) -> Settings:
         """These settings also favour popular items, so each value needs its own boost."""
         trial = settings.updated({name: value})
-        if name not in ("asymmetry", "min_common_users", "neighbours"):
+        if name not in ("asymmetry", "min_common_users", "neighbours", "focus"):
             return trial
         boosts = _SCORING["popularity_boost"]
         if name == "asymmetry" and "popularity_boost" not in self._fixed:

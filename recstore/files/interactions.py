@@ -39,7 +39,7 @@ class Interactions:
         self._time = NO_TIME if defaults.time is None else defaults.moment(self._now)[0]
         self.report = Report(options.rejects)
         space.db.execute(
-            'CREATE TABLE good ("user" VARCHAR, item VARCHAR, type VARCHAR, value DOUBLE, time INT8)'
+            'CREATE TABLE good ("user" TEXT, item TEXT, type TEXT, value DOUBLE, time BIGINT)'
         )
         for path in paths:
             with blaming(path):

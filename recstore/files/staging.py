@@ -48,9 +48,11 @@ def convert(
     position = "rowid" if rows == "raw" else "position"
     table.space.db.execute(
         f"""CREATE OR REPLACE TABLE converted AS
-        SELECT position, {fields}, CASE WHEN damage IS NOT NULL THEN damage {problems} END AS problem,
+        SELECT position, {fields},
+            CASE WHEN damage IS NOT NULL THEN damage {problems} END AS problem,
             CASE WHEN problem IS NOT NULL THEN whole_text END AS bad_text
-        FROM (SELECT {position} AS position, damage, whole_text, {values} FROM {rows} WHERE NOT is_blank)"""
+        FROM (SELECT {position} AS position, damage, whole_text, {values}
+            FROM {rows} WHERE NOT is_blank)"""
     )
     report.note_bad_rows(name, table.locate(_problems(table)))
 
@@ -58,8 +60,8 @@ def convert(
 def _problems(table: Table) -> Iterator[tuple[int, str, str]]:
     with table.space.db.cursor() as cursor:
         cursor.execute(
-            """SELECT position, problem, coalesce(bad_text, to_json(converted)::VARCHAR) FROM converted
-            WHERE problem IS NOT NULL ORDER BY position"""
+            """SELECT position, problem, coalesce(bad_text, to_json(converted)::VARCHAR)
+            FROM converted WHERE problem IS NOT NULL ORDER BY position"""
         )
         while page := cursor.fetchmany(10_000):
             yield from page

@@ -163,7 +163,9 @@ def _place(
 
 @helper
 def _qualifies(rows: Candidates, item: int, member: int, key: np.float32, ranks: Array) -> bool:
-    return key > 0 and _beats(key, member, rows.bound_key[item], rows.bound_member[item], ranks)
+    return bool(key > 0) and _beats(
+        key, member, rows.bound_key[item], rows.bound_member[item], ranks
+    )
 
 
 @helper

@@ -94,7 +94,7 @@ def _weight(likes: int, damping: float) -> float:
     power = 1.0
     while 2 * power <= likes:
         power *= 2
-    return power**-damping  # type: ignore[no-any-return]
+    return power**-damping
 
 
 @kernel

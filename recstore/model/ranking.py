@@ -109,6 +109,6 @@ def select_best(scratch: Scratch, count: int, limit: int, ranks: Array) -> int:
 
 
 @helper
-def _bucket(top: int, key: int) -> int:
+def _bucket(top: np.int32, key: np.int32) -> np.uint32:
     bucket = (top - key) >> _BUCKET_SHIFT
-    return np.uint32(bucket if bucket < _BUCKETS else _BUCKETS - 1)  # type: ignore[return-value]
+    return np.uint32(bucket if bucket < _BUCKETS else _BUCKETS - 1)

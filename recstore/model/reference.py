@@ -117,6 +117,9 @@ class Reference:
         if settings.scorer == "average":
             similar.data /= np.bincount(row, similar.data)[row]
             return self._liked, similar.T.tocsr()
+        if settings.focus:
+            similar.data **= settings.focus
+            similar.data /= np.bincount(row, similar.data)[row]
         ratio = self._norms[similar.indices] / self._norms[row]
         similar.data *= ratio**settings.popularity_boost
         place = np.arange(len(self._user))

@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from typing import TypeVar
 
 from recstore.errors import RecstoreError
@@ -19,7 +19,7 @@ def read_consistently(
     """If a write gets in the way, the worker is asked to hold still; events queue meanwhile."""
     await_fresh(None)
     for attempt in range(_ATTEMPTS):
-        with _holding(stream, await_fresh) if attempt else suppress():
+        with _holding(stream, await_fresh) if attempt else nullcontext():
             before = stream.state()
             if before.settled or not before.token:
                 result = read()

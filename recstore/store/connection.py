@@ -1,6 +1,6 @@
 """Commands to Redis: sent once, answered in bytes, and failing with recstore's own errors."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, TypeAlias
 from urllib.parse import unquote, urlsplit
@@ -17,6 +17,8 @@ FORMAT = 1
 
 Argument: TypeAlias = str | bytes | int | float
 Command: TypeAlias = tuple[Argument, ...]
+
+pack: Callable[[Any], bytes] = hiredis.pack_command
 
 _TIMEOUT_SECONDS = 5
 _SCAN_PAGE = 500
@@ -42,12 +44,12 @@ def open_redis(url: str) -> redis.Redis:
         parts = urlsplit(url)
         hosts = [urlsplit(f"//{host}") for host in parts.netloc.rpartition("@")[2].split(",")]
         service, _, database = parts.path.strip("/").partition("/")
-        login = {
+        login: dict[str, Any] = {
             "username": parts.username and unquote(parts.username),
             "password": parts.password and unquote(parts.password),
         }
         sentinel = redis.Sentinel(
-            [(host.hostname, host.port or 26379) for host in hosts],
+            [(host.hostname or "", host.port or 26379) for host in hosts],
             sentinel_kwargs={"socket_timeout": 1, "retry": None, **login},
         )
         master: redis.Redis = sentinel.master_for(
@@ -79,7 +81,7 @@ class Connection:
         try:
             link = self._pool.get_connection()
             try:
-                link.send_packed_command((hiredis.pack_command(command),))
+                link.send_packed_command((pack(command),))
                 return link.read_response(disable_decoding=True)
             finally:
                 self._pool.release(link)
@@ -91,7 +93,7 @@ class Connection:
         if not commands:
             return []
         with self.link() as link:
-            link.send_packed_command((b"".join(map(hiredis.pack_command, commands)),))
+            link.send_packed_command((b"".join(map(pack, commands)),))
             return [link.read_response(disable_decoding=True) for _ in commands]
 
     @contextmanager

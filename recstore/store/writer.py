@@ -6,9 +6,7 @@ from contextlib import contextmanager
 from itertools import chain, compress
 from typing import Any
 
-import hiredis
-
-from recstore.store.connection import Argument, Connection
+from recstore.store.connection import Argument, Connection, pack
 from recstore.store.keys import Keys
 from recstore.store.scripts import COMMIT
 from recstore.store.state import Position
@@ -91,7 +89,7 @@ class Writer:
         token, self.token = self.token, secrets.token_hex(8)
         keys = self._key_indexes
         head = ("EVALSHA", COMMIT.sha, len(keys), *keys, self._holder, token, self.token)
-        packed = hiredis.pack_command((*head, *self._arguments))
+        packed = pack((*head, *self._arguments))
         self._start_call()
         self._await_answer()
         self._link.send_packed_command((packed,))

@@ -1,52 +1,94 @@
 """The `sum` scorer: each like votes for its neighbours, and recent likes vote louder."""
 
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
 from recstore.model.arrays import cells_of, grown
 from recstore.model.candidates import Candidates, neighbour_count
 from recstore.model.graph import Changes
-from recstore.model.jit import kernel
+from recstore.model.jit import kernel, share_out
 from recstore.model.ranking import Scratch, credit
 from recstore.model.scorers.base import Request, Scorer, finish_list
 from recstore.rows import Array
 
+_ROWS_WORTH_THREADS = 500
+_LEAST_SHARE = 1e-60  # `credit` needs a positive amount, however faded the like
+
 
 class SumScorer(Scorer):
-    """s(i,j) * (n(j)/n(i))^boost splits into a factor of i, the counter, and a factor of j."""
+    """s(i,j) * (n(j)/n(i))^boost splits into a factor of i, the counter, and a factor of j.
+
+    Under `focus`, the neighbour's share of the like's vote takes the place of the counter.
+    """
 
     _like_factor = np.zeros(0)
+    _shares = np.zeros((0, 0))
 
     def grow(self) -> None:
         super().grow()
         self._like_factor = grown(self._like_factor, len(self._item_factor))
+        if self._settings.focus:
+            width = self._items.rows.published
+            self._shares = grown(self._shares.reshape(-1, width), len(self._item_factor))
+
+    def build(self, hidden: Array) -> None:
+        super().build(hidden)
+        self._share_votes(self._items.norms.nonzero()[0])
 
     def update(
         self, changes: Changes, changed: Array, touched: Array, rehidden: Array, hidden: Array
     ) -> None:
         super().update(changes, changed, touched, rehidden, hidden)
         self._reached_items[touched] = True
+        self._share_votes(touched)
+
+    def _share_votes(self, items: Array) -> None:
+        if focus := self._settings.focus:
+            share = partial(_share_votes, self._items.rows, items, focus, self._shares)
+            share_out(share, items, _ROWS_WORTH_THREADS)
 
     def _weigh(self, items: Array, hidden: Array) -> None:
         neighbours = self._items
         items = items[neighbours.norms[items] > 0]
         boost = neighbours.norms[items] ** self._settings.popularity_boost
-        self._like_factor[items] = 1 / (neighbours.row_divisor[items] * boost)
-        self._item_factor[items] = boost / neighbours.rows.divisor[items]
+        self._like_factor[items], self._item_factor[items] = 1 / boost, boost
+        if not self._settings.focus:
+            self._like_factor[items] /= neighbours.row_divisor[items]
+            self._item_factor[items] /= neighbours.rows.divisor[items]
 
     @cached_property
     def _recency(self) -> Array:
         return np.array([self._settings.recency(age) for age in range(self._settings.max_history)])
 
     def _score(self, request: Request, scratch: Scratch, lane: int, lanes: int) -> None:
-        _score(request, self._items.rows, self._like_factor, self._recency, scratch, lane, lanes)
+        rows = self._items.rows
+        votes = self._shares if self._settings.focus else rows.counts
+        _score(request, rows, votes, self._like_factor, self._recency, scratch, lane, lanes)
+
+
+@kernel
+def _share_votes(
+    rows: Candidates, items: Array, focus: float, shares: Array, lane: int, lanes: int
+) -> None:
+    for at in range(lane, len(items), lanes):
+        item, total = items[at], 0.0
+        row = shares[item, : neighbour_count(rows, item)]
+        for place in range(len(row)):
+            row[place] = (
+                rows.counts[item, place] / rows.divisor[rows.members[item, place]]
+            ) ** focus
+            total += row[place]
+        for place in range(len(row)):
+            share = row[place] / total
+            row[place] = share if share > _LEAST_SHARE else _LEAST_SHARE
 
 
 @kernel
 def _score(
     request: Request,
     rows: Candidates,
+    votes: Array,
     like_factor: Array,
     recency: Array,
     scratch: Scratch,
@@ -62,7 +104,7 @@ def _score(
                 later = age
             item = like.other
             factor = like.strength * recency[later] * like_factor[item]
-            members, counts = rows.members[item], rows.counts[item]
+            members, vote = rows.members[item], votes[item]
             for place in range(neighbour_count(rows, item)):
-                count = credit(scratch, count, members[place], factor * counts[place])
+                count = credit(scratch, count, members[place], factor * vote[place])
         finish_list(request, at, scratch, count)

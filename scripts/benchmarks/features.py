@@ -1,0 +1,95 @@
+"""The time of every other feature, to compare between a small store and a large one."""
+
+import statistics
+from itertools import cycle
+
+import pandas as pd
+
+from scripts.benchmarks.rig import PATIENCE, Rig, median_seconds, seconds
+
+TUNED = {"neighbours": 100, "focus": 2, "damping": 0.4, "asymmetry": 0.7}
+
+
+def features(events: pd.DataFrame) -> dict[str, float]:
+    with Rig(events) as rig:
+        rig.run("replay", rig.file)
+        rig.start_worker()
+        figures = _reads(rig) | _writes(rig)
+        rig.take(1000).to_csv(small := rig.folder / "small.csv", index=False)
+        figures["replay_1000_rows_s"] = rig.run("replay", small)
+        figures["export_events_s"] = rig.run("export", "events", rig.folder / "events.parquet")
+        figures["export_recs_s"] = rig.run("export", "recs", rig.folder / "recs.parquet")
+        figures["verify_s"] = rig.run("verify")
+    return figures
+
+
+def scorers(events: pd.DataFrame) -> dict[str, float]:
+    """Live speed under each scorer, and under the settings that `tune` picks for Gowalla."""
+    figures = {}
+    with Rig(events) as rig:
+        rig.run("replay", rig.file)
+        rig.start_worker()
+        defaults = rig.client.settings().flat()
+        choices = {"sum": {}, "tuned": TUNED} | {
+            name: {"scorer": name} for name in ("average", "users")
+        }
+        for name, changes in choices.items():
+            receipt = rig.client.configure(defaults | changes)
+            figures[f"{name}_configure_s"] = _until_visible(rig, receipt)
+            rig.settle()
+            figures[f"{name}_wave_1_s"] = statistics.median(
+                rig.visible_after(rig.take(1)) for _ in range(100)
+            )
+            rig.settle()
+            figures[f"{name}_wave_100_s"] = statistics.mean(
+                rig.visible_after(rig.take(100)) for _ in range(10)
+            )
+            if len(events) < 2_000_000:
+                rig.run("verify")
+    return figures
+
+
+def _until_visible(rig: Rig, receipt: str) -> float:
+    return seconds(lambda: rig.client.wait(receipt, PATIENCE))
+
+
+def _reads(rig: Rig) -> dict[str, float]:
+    client, sample = (
+        rig.client,
+        rig.loaded.drop_duplicates("user").sample(500, replace=True, random_state=0),
+    )
+    users, items = cycle(sample["user"].tolist()), cycle(sample["item"].tolist())
+    ranking = rig.loaded["item"].value_counts().index
+    client.push_many({"op": "set_item", "item": item, "tags": "rare"} for item in ranking[-20:])
+    rig.settle()
+    reads = {
+        "unknown_user_s": lambda: client.recommend("stranger"),
+        "exclude_s": lambda: client.recommend(next(users), exclude=[next(items)]),
+        "rare_tag_s": lambda: client.recommend(next(users), tags=["rare"]),
+        "n_500_s": lambda: client.recommend(next(users), 500),
+        "basket_s": lambda: client.recommend(items=[next(items) for _ in range(3)]),
+        "explain_s": lambda: client.explain(next(users), next(items)),
+    }
+    figures = {name: median_seconds(read, 100) for name, read in reads.items()}
+    return figures | {
+        "recommend_many_500_s": seconds(lambda: client.recommend_many(sample["user"]))
+    }
+
+
+def _writes(rig: Rig) -> dict[str, float]:
+    client, top = rig.client, rig.loaded["item"].value_counts().index[0]
+    pairs = iter(rig.loaded.sample(100, random_state=0)[["user", "item"]].to_numpy().tolist())
+    writes = {
+        "remove_s": (lambda: client.remove(*next(pairs)), 21),
+        "forget_user_s": (lambda: client.forget_user(next(pairs)[0]), 21),
+        "merge_user_s": (lambda: client.merge_user(next(pairs)[0], "account"), 5),
+        "set_title_s": (lambda: client.set_item(next(pairs)[1], title="A title"), 11),
+        "hide_top_item_s": (lambda: client.set_item(top, hidden=True), 1),
+        "show_top_item_s": (lambda: client.set_item(top, hidden=False), 1),
+        "delete_top_item_s": (lambda: client.delete_item(top), 1),
+    }
+    figures = {}
+    for name, (write, times) in writes.items():
+        rig.settle()
+        figures[name] = median_seconds(lambda write=write: client.wait(write(), PATIENCE), times)  # type: ignore[misc]
+    return figures

@@ -1,0 +1,121 @@
+"""Reads beside a bare HGET, start-up, and how much steady traffic one worker keeps up with."""
+
+import json
+import re
+import subprocess
+import sys
+import threading
+import time
+from itertools import cycle
+from queue import SimpleQueue
+from urllib.request import urlopen
+
+import numpy as np
+import pandas as pd
+import redis
+
+from recstore.store.state import Position
+from scripts.benchmarks.rig import PATIENCE, Rig, median_seconds
+from scripts.harness import RECSTORE, Process, environment, free_port
+
+_RATES = (1000, 2000, 4000, 8000, 12_000, 16_000, 24_000, 32_000, 48_000)
+_STEADY_SECONDS = 20
+_TICK_SECONDS = 0.02
+_TRICKLE = 20
+
+
+def reads(events: pd.DataFrame) -> dict[str, float]:
+    with Rig(events) as rig:
+        rig.run("replay", rig.file)
+        client, bare = rig.client, redis.Redis.from_url(rig.server.url)
+        users, key = cycle(map(str, rig.loaded["user"].unique().tolist())), client.stream.keys.recs
+        figures = {
+            "bare_hget_s": median_seconds(lambda: json.loads(bare.hget(key, next(users))), 20_000),  # type: ignore[arg-type]
+            "recommend_s": median_seconds(lambda: client.recommend(next(users)), 20_000),
+            "command_s": median_seconds(lambda: rig.run("recommend", next(users)), 9),
+        }
+        client.push_many(
+            {"op": "set_item", "item": item, "title": f"Item {item}", "tags": "a,b"}
+            for item in rig.loaded["item"].unique()
+        )
+        query = f"?user={next(users)}"
+        empty = (sys.executable, "-m", "scripts.benchmarks.empty_route")
+        figures["empty_sync_route_rps"] = _request_rate(rig, empty, f"/sync{query}")
+        figures["empty_async_route_rps"] = _request_rate(rig, empty, f"/async{query}")
+        figures["http_rps"] = _request_rate(rig, (*RECSTORE, "serve"), f"/recommendations{query}")
+        rig.run("wait")
+        figures["recommend_titled_s"] = median_seconds(
+            lambda: client.recommend(next(users)), 20_000
+        )
+    return figures
+
+
+def _request_rate(rig: Rig, program: tuple[str, ...], path: str) -> float:
+    port = free_port()
+    command, url = [*program, "--port", str(port)], f"http://127.0.0.1:{port}{path}"
+    with Process(command, rig.folder / f"{port}.log", env=environment(rig.server.url)) as server:
+        server.await_log("http://")
+        urlopen(url).close()
+        report = subprocess.check_output(["wrk", "-t1", "-c16", "-d5", url], text=True)
+    assert "Non-2xx" not in report
+    return float(re.findall(r"Requests/sec:\s*([\d.]+)", report)[0])
+
+
+def steady(events: pd.DataFrame) -> dict[str, float]:
+    """Each rate starts from the same store. Stops at the first rate that misses a limit."""
+    figures: dict[str, float] = {}
+    for rate in (_TRICKLE, *_RATES):
+        with Rig(events) as rig:
+            rig.run("replay", rig.file)
+            rig.start_worker()
+            visible, fresh, written = _hold_rate(rig, rate)
+            if visible > 1 or fresh > 30:
+                return figures | {"first_rate_missed": rate}
+            rig.run("verify")
+        if rate == _TRICKLE:
+            figures["trickle_bytes_per_event"] = written
+        else:
+            figures |= {
+                "rate": rate,
+                "p99_s": visible,
+                "fresh_s": fresh,
+                "bytes_per_event": written,
+            }
+    return figures
+
+
+def _hold_rate(rig: Rig, rate: int) -> tuple[float, float, float]:
+    """The 99th percentile until visible, the longest until fresh, and bytes sent per event."""
+    # The held-back tenth runs out, so further events are those of new users who copy old ones.
+    count, size = rate * _STEADY_SECONDS, max(1, round(rate * _TICK_SECONDS))
+    rest, step = rig.take(rig.events_left), int(rig.events["user"].max()) + 1
+    copied = rig.events.sort_values("user")[:count].sample(frac=1, random_state=0)
+    traffic = pd.concat([rest, copied.assign(user=copied["user"] + step)])[:count].to_dict(
+        "records"
+    )
+    stream, before = rig.client.stream, rig.redis_info("total_net_input_bytes")
+    queues: list[SimpleQueue[tuple[float, str] | None]] = [SimpleQueue(), SimpleQueue()]
+    delays: list[list[float]] = [[], []]
+
+    def watch(which: int) -> None:
+        has_reached = (stream.await_visible, stream.await_fresh)[which]
+        for due, receipt in iter(queues[which].get, None):
+            while not has_reached(Position.parse(receipt), PATIENCE):
+                pass
+            delays[which].append(time.perf_counter() - due)
+
+    watchers = [threading.Thread(target=watch, args=(which,)) for which in range(2)]
+    for watcher in watchers:
+        watcher.start()
+    started = time.perf_counter()
+    for first in range(0, len(traffic), size):
+        due = started + first / rate  # delays count from here, even if the pusher is late
+        time.sleep(max(0, due - time.perf_counter()))
+        receipt = rig.client.push_many(traffic[first : first + size])
+        for queue in queues:
+            queue.put((due, receipt))
+    for queue, watcher in zip(queues, watchers, strict=True):
+        queue.put(None)
+        watcher.join()
+    written = (rig.redis_info("total_net_input_bytes") - before) / len(traffic)
+    return float(np.percentile(delays[0], 99)), max(delays[1]), written
