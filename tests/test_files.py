@@ -130,6 +130,7 @@ def test_an_unclear_date_needs_a_format(text, time_format):
         ("u2," + "x" * 257 + ",1,1", "over 256 bytes"),
         ("1.23457E+18,B,1,1", "scientific notation"),
         ("u2,B,five,1", "not a number"),
+        ("u2,B,NaN,1", "not a number"),
         ("u2,B,inf,1", "not between"),
         ("u2,B,1,soon", "time cannot be read"),
         ("u2,B,1,2999-01-01", "more than a day ahead"),
@@ -170,6 +171,11 @@ def test_a_bad_json_line_is_skipped_and_located():
 def test_a_file_with_no_usable_row_is_refused(content):
     with pytest.raises(UnreadableFile, match=r"events\.csv"):
         read(content)
+
+
+@pytest.mark.parametrize("number", ["1,250.5", "1.250,5", "1 250,5", "1\u202f250.5", "1.2505e3"])
+def test_thousands_separators(number):
+    assert read(f'user,item,plays\nu,A,"{number}"\n')[0][0][3] == 1250.5
 
 
 def test_ids_that_only_look_like_floats_are_kept():

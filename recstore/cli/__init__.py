@@ -1,6 +1,7 @@
 """The command line. Commands import what they need when they run, to start quickly."""
 
 import gc
+import sys
 
 
 def main() -> None:
@@ -9,6 +10,7 @@ def main() -> None:
     from recstore.cli import files, manage, quality, reads, run, writes  # noqa: F401
     from recstore.cli.app import app
 
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:
         app(prog_name="recstore")
     finally:

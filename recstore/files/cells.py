@@ -7,7 +7,7 @@ from recstore.events import MAX_ID_BYTES, MAX_TYPE_BYTES, MAX_VALUE
 from recstore.files.table import Table
 from recstore.files.workspace import literal
 
-_MISSING = "('', 'NA', 'N/A', '#N/A', '<NA>', 'NULL', 'null', 'NaN', 'nan', 'NaT', 'None', '\\N')"
+_MISSING = r"('', 'NA', 'N/A', 'n/a', '#N/A', '<NA>', 'NULL', 'null', 'NaN', 'nan', 'None', '\N')"
 _SPACES = "e' \\t\\n' || chr(160)"
 _POINT_GROUPS = r"'[+-]?[1-9]\d{0,2}(\.\d{3})+(,\d*)?'"
 _COMMA_GROUPS = r"'[+-]?[1-9]\d{0,2}(,\d{3})+(\.\d*)?'"
@@ -59,18 +59,18 @@ def type_cell(table: Table, column: str) -> Cell:
 
 
 def value_cell(table: Table, column: str, decimal: str | None, rows: str = "raw") -> Cell:
-    text = trimmed(column)
-    if (decimal or _decimal_mark(table, column, rows)) == ",":
-        plain = f"""replace(CASE WHEN regexp_full_match({text}, {_POINT_GROUPS})
-            THEN replace({text}, '.', '') ELSE {text} END, ',', '.')"""
-    else:
-        plain = f"""CASE WHEN contains({column}, ',') AND regexp_full_match({text}, {_COMMA_GROUPS})
-            THEN replace({text}, ',', '') ELSE {text} END"""
+    text = rf"regexp_replace(trim({column}, {_SPACES}), '(\d)\p{{Zs}}(\d{{3}})', '\1\2', 'g')"
+    mark = decimal or _decimal_mark(table, column, rows)
+    groups, separator = (_POINT_GROUPS, ".") if mark == "," else (_COMMA_GROUPS, ",")
+    plain = f"""replace(CASE WHEN regexp_full_match({text}, {groups})
+        THEN replace({text}, '{separator}', '') ELSE {text} END, '{mark}', '.')"""
     problems = f"""
-        WHEN value IS NULL AND {trimmed("value_text")} IS NOT NULL THEN 'the value is not a number'
-        WHEN NOT abs(value) <= {MAX_VALUE} THEN 'the value is not between -1e6 and 1e6'"""
-    quick = f"CASE WHEN strlen({column}) < 5 THEN try_cast({column} AS DOUBLE) END"
-    return Cell(f"coalesce(nullif({quick}, 'nan'), try_cast({plain} AS DOUBLE))", problems, column)
+        WHEN isnan(value) OR value IS NULL AND {trimmed("value_text")} IS NOT NULL
+        THEN 'the value is not a number'
+        WHEN abs(value) > {MAX_VALUE} THEN 'the value is not between -1e6 and 1e6'"""
+    # Most values are too short to hold a group of thousands, and skip the patterns.
+    short = f"CASE WHEN strlen({column}) < 5 THEN try_cast({column} AS DOUBLE) END"
+    return Cell(f"coalesce({short}, try_cast({plain} AS DOUBLE))", problems, column)
 
 
 def _decimal_mark(table: Table, column: str, rows: str) -> str:
@@ -78,7 +78,7 @@ def _decimal_mark(table: Table, column: str, rows: str) -> str:
     either = r"'[+-]?[1-9]\d{0,2}[.,]\d{3}'"
     has_comma, has_point, unclear = table.space.row(
         rf"""SELECT
-            bool_or(NOT is_unclear AND (regexp_full_match(number, '[+-]?\d*,\d+')
+            bool_or(NOT is_unclear AND (regexp_full_match(number, '[+-]?[\d\p{{Zs}}]*,\d+')
                 OR regexp_full_match(number, {_POINT_GROUPS}))),
             bool_or(NOT is_unclear AND (regexp_full_match(number, '[+-]?\d*\.\d+')
                 OR regexp_full_match(number, {_COMMA_GROUPS}))),

@@ -9,6 +9,7 @@ from fastapi.responses import FileResponse
 from fastapi.routing import APIRoute
 from fastapi.staticfiles import StaticFiles
 from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, generate_latest
+from pydantic import ValidationError
 from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp
 
@@ -17,7 +18,7 @@ from recstore.errors import InvalidInput, RecstoreError, WaitTimeout
 from recstore.events import describe
 from recstore.http.guards import Guard
 from recstore.http.metrics import NamespaceCollector, Timing
-from recstore.http.routes import add_reads, add_writes, answer
+from recstore.http.routes import add_lists, add_lookups, add_writes, answer
 from recstore.http.schemas import Error
 
 _STATIC = Path(__file__).parent / "static"
@@ -32,12 +33,14 @@ def create_app(client: Client, key: str | None) -> ASGIApp:
         redoc_url=None,
         responses={"4XX": {"model": Error}, "5XX": {"model": Error}},
         exception_handlers=dict.fromkeys(
-            (RecstoreError, HTTPException, RequestValidationError, Exception), _as_json
+            (RecstoreError, HTTPException, ValidationError, RequestValidationError, Exception),
+            _as_json,
         ),
     )
     registry = CollectorRegistry()
     registry.register(NamespaceCollector(client.stream))
-    add_reads(app, client)
+    add_lists(app, client)
+    add_lookups(app, client)
     add_writes(app, client)
 
     @app.get("/health")
@@ -67,7 +70,7 @@ def create_app(client: Client, key: str | None) -> ASGIApp:
 async def _as_json(_: Request, error: Exception) -> Response:
     if isinstance(error, HTTPException):
         return answer({"error": error.detail}, error.status_code)
-    if isinstance(error, RequestValidationError):
+    if isinstance(error, ValidationError | RequestValidationError):
         return answer({"error": describe(error.errors())}, 422)
     if isinstance(error, InvalidInput):
         return answer({"error": str(error)}, 422)

@@ -2,15 +2,18 @@
 
 import asyncio
 import time
+from collections.abc import Callable
+from concurrent.futures import Executor, ThreadPoolExecutor
 from typing import Annotated, Any
 
 import orjson
 from fastapi import FastAPI, HTTPException, Query, Request, Response
+from pydantic import BaseModel
 from pydantic_core import from_json
 from starlette.concurrency import run_in_threadpool
 
 from recstore.client.client import Client, checked_entries
-from recstore.client.results import as_json
+from recstore.client.results import Result, as_json
 from recstore.errors import InvalidInput
 from recstore.events import Event, checked_id
 from recstore.http import schemas
@@ -21,6 +24,7 @@ from recstore.store.state import Position
 MAX_BODY_BYTES = 4 * 2**20
 MAX_EVENTS = 10_000
 _WAIT_SECONDS = 30
+_READ_THREADS = 16
 
 
 def answer(value: Any, status: int = 200) -> Response:
@@ -31,11 +35,12 @@ def _listed(results: list[Any]) -> Response:
     return answer({"results": [as_json(result) for result in results]})
 
 
-def add_reads(app: FastAPI, client: Client) -> None:
-    @app.get("/recommendations", response_model=schemas.Results)
-    def recommendations(query: Annotated[schemas.RecommendQuery, Query()]) -> Response:
+def add_lists(app: FastAPI, client: Client) -> None:
+    """The routes that every page view calls."""
+
+    def recommendations(query: schemas.RecommendQuery) -> list[Result]:
         """For a user, a basket of items, or someone's friends."""
-        results = client.recommend(
+        return client.recommend(
             query.user,
             query.n,
             fallback=query.fallback,
@@ -45,16 +50,48 @@ def add_reads(app: FastAPI, client: Client) -> None:
             items=query.item or None,
             friends=query.friend or None,
         )
-        return _listed(results)
 
-    @app.get("/similar", response_model=schemas.Results)
-    def similar(query: Annotated[schemas.SimilarQuery, Query()]) -> Response:
-        return _listed(client.similar(query.item, query.n, exclude=query.exclude, tags=query.tag))
+    def similar(query: schemas.SimilarQuery) -> list[Result]:
+        """An item's neighbours."""
+        return client.similar(query.item, query.n, exclude=query.exclude, tags=query.tag)
 
-    @app.get("/popular", response_model=schemas.Results)
-    def popular(query: Annotated[schemas.ListQuery, Query()]) -> Response:
-        return _listed(client.popular(query.n, exclude=query.exclude, tags=query.tag))
+    def popular(query: schemas.ListQuery) -> list[Result]:
+        """The items that were liked most lately."""
+        return client.popular(query.n, exclude=query.exclude, tags=query.tag)
 
+    threads = ThreadPoolExecutor(_READ_THREADS)
+    _add_list(app, threads, recommendations, schemas.RecommendQuery)
+    _add_list(app, threads, similar, schemas.SimilarQuery)
+    _add_list(app, threads, popular, schemas.ListQuery)
+
+
+def _add_list(
+    app: FastAPI, threads: Executor, read: Callable[[Any], list[Result]], model: type[BaseModel]
+) -> None:
+    """Parses the query and calls the thread itself: FastAPI's way costs more than the read."""
+    fields = model.model_json_schema()["properties"]
+    repeatable = {name for name, field in fields.items() if field.get("type") == "array"}
+    parameters = [
+        {"name": name, "in": "query", "schema": fields[name], "required": field.is_required()}
+        for name, field in model.model_fields.items()
+    ]
+
+    async def route(request: Request) -> Response:
+        query = request.query_params
+        given = {name: query.getlist(name) if name in repeatable else query[name] for name in query}
+        checked = model.model_validate(given)
+        return _listed(await asyncio.get_running_loop().run_in_executor(threads, read, checked))
+
+    app.get(
+        f"/{read.__name__}",
+        name=read.__name__,
+        description=read.__doc__,
+        response_model=schemas.Results,
+        openapi_extra={"parameters": parameters},
+    )(route)
+
+
+def add_lookups(app: FastAPI, client: Client) -> None:
     @app.get("/similar-users", response_model=schemas.SimilarUsers)
     def similar_users(user: str, n: Annotated[int, Query(ge=1, le=MAX_LIST)] = 10) -> Response:
         """Only under scorer=users."""

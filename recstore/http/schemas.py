@@ -9,8 +9,8 @@ from recstore.settings import MAX_LIST
 
 class ListQuery(BaseModel):
     n: int = Field(default=10, ge=1, le=MAX_LIST)
-    exclude: list[str] = Field(default=[], description="Items to leave out.")
-    tag: list[str] = Field(default=[], description="Keep items with any of these tags.")
+    exclude: list[str] = Field(default_factory=list, description="Items to leave out.")
+    tag: list[str] = Field(default_factory=list, description="Keep items with any of these tags.")
 
 
 class SimilarQuery(ListQuery):
@@ -19,8 +19,10 @@ class SimilarQuery(ListQuery):
 
 class RecommendQuery(ListQuery):
     user: str | None = None
-    item: list[str] = Field(default=[], description="A basket, scored in place of a history.")
-    friend: list[str] = Field(default=[], description="Rank what these users like.")
+    item: list[str] = Field(
+        default_factory=list, description="A basket, scored in place of a history."
+    )
+    friend: list[str] = Field(default_factory=list, description="Rank what these users like.")
     include_seen: bool = False
     fallback: bool = Field(default=True, description="Fill a short list with popular items.")
 

@@ -76,8 +76,8 @@ def select_best(scratch: Scratch, count: int, limit: int, ranks: Array) -> int:
     top = np.int32(0)
     for key in bits:
         top = key if key > top else top
-    for bucket in range(_BUCKETS):
-        histogram[bucket] = 0
+    for at in range(_BUCKETS):
+        histogram[at] = 0
     for key in bits:
         histogram[_bucket(top, key)] += 1
     qualified = last = 0
