@@ -17,6 +17,16 @@ _WEIGHT_PREFIX = "weights."
 _LEAST_RECENCY = 1e-200  # an old like fades but never underflows, so its score stays positive
 
 
+def canonical(key: str) -> str:
+    """A setting's name as `Settings.flat` spells it."""
+    if not key.startswith(_WEIGHT_PREFIX):
+        return key
+    try:
+        return _WEIGHT_PREFIX + parse_type(key.removeprefix(_WEIGHT_PREFIX))
+    except ValueError as error:
+        raise InvalidInput(f"the type in {key!r} {error}") from None
+
+
 class Settings(BaseModel):
     """docs/settings.md explains each one."""
 
@@ -67,10 +77,7 @@ class Settings(BaseModel):
         values = self.model_dump()
         for key, value in changes.items():
             if key.startswith(_WEIGHT_PREFIX):
-                try:
-                    values["weights"][parse_type(key.removeprefix(_WEIGHT_PREFIX))] = value
-                except ValueError as error:
-                    raise InvalidInput(f"the type in {key!r} {error}") from None
+                values["weights"][canonical(key).removeprefix(_WEIGHT_PREFIX)] = value
             elif key in values and key != "weights":
                 values[key] = None if str(value).lower() in ("none", "null", "") else value
             else:

@@ -178,6 +178,14 @@ def test_thousands_separators(number):
     assert read(f'user,item,plays\nu,A,"{number}"\n')[0][0][3] == 1250.5
 
 
+def test_an_id_that_is_also_a_column_name_costs_no_row():
+    numbered = {"user": "1", "item": "2"}
+    assert len(read("1,book\n2,pen\n", columns=numbered)[0]) == 2
+    with pytest.raises(UnreadableFile, match="--no-header"):
+        read("ann,book\nbo,pen\n", columns=numbered)
+    assert len(read(None, columns=numbered, header=False)[0]) == 2
+
+
 def test_ids_that_only_look_like_floats_are_kept():
     assert [row[1] for row in read("user,item\nu,1.0\nu,1.5\n")[0]] == ["1.0", "1.5"]
 

@@ -86,6 +86,7 @@ def worker(
     session: Session, is_child: Annotated[bool, typer.Option("--child", hidden=True)] = False
 ) -> None:
     """Run one RQ worker, for one namespace or several. For each, one works and others stand by."""
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))  # until `work` takes over
     from recstore_worker.process import work
 
     def stop_with_parent() -> None:

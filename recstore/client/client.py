@@ -14,7 +14,7 @@ from recstore.client.results import Explanation, Result, SimilarUser
 from recstore.errors import InvalidInput, StoreFull, Unavailable
 from recstore.events import Event, Id, Time, checked_id, parse_event
 from recstore.records import Record
-from recstore.settings import MAX_LIST, Settings
+from recstore.settings import MAX_LIST, Settings, canonical
 from recstore.store.connection import Connection
 from recstore.store.keys import DEFAULT_NAMESPACE, Keys
 from recstore.store.location import embedded_directory, embedded_url
@@ -112,8 +112,9 @@ class Client:
     def configure(self, changes: Mapping[str, Any]) -> str:
         """Change settings, such as {"neighbours": 50, "weights.cart": 2}."""
         checked = self.settings().updated(changes).flat()
-        named = {key.lower().strip() for key in changes}
-        return self.stream.command("configure", {key: checked[key] for key in named})
+        return self.stream.command(
+            "configure", {key: checked[key] for key in map(canonical, changes)}
+        )
 
     def wait(self, receipt: str | bytes | None = None, timeout: float = 30) -> None:
         """Wait until that write is visible or, with no receipt, until every list is fresh."""

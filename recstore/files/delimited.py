@@ -185,15 +185,21 @@ def _find_header(
         if len(row) >= min(width, 2) and not (at > top[0][0] and any(map(_is_number, row)))
     }
     best = max(likeness, key=likeness.__getitem__, default=None)
-    if best is not None and (likeness[best] > 1 or (likeness[best] and best == full[0][0])):
+    if best is None or likeness[best] > 1:
         return best
-    if not full:
-        return None
     (first_at, first), body = full[0], [row for _, row in full[1:] if len(row) == width]
-    tops_numbers = not any(map(_is_number, first)) and any(
-        all(map(_is_number, column)) for column in zip(*body, strict=True)
-    )
-    return first_at if options.header or tops_numbers else None
+    is_text = not any(map(_is_number, first))
+    tops_numbers = any(all(map(_is_number, column)) for column in zip(*body, strict=True))
+    if options.header or (is_text and tops_numbers):
+        return first_at
+    if not (is_text and likeness.get(first_at)):
+        return None
+    # One known name, such as "book", may as well be an id.
+    if all(
+        options.columns.get(name, "").isdecimal() for name in fields if fields[name].is_required
+    ):
+        raise UnreadableFile("its first row could be a header: give --header or --no-header")
+    return first_at
 
 
 def _is_number(cell: str) -> bool:

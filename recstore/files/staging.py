@@ -13,6 +13,7 @@ from recstore.files.table import Table
 from recstore.files.workspace import Workspace
 
 _PREVIEW_WIDTH = 160
+_MATRIX_WIDTH = 10
 
 
 def open_columns(
@@ -30,6 +31,8 @@ def open_columns(
     except UnreadableFile as error:
         rows = (" | ".join(row)[:_PREVIEW_WIDTH] for row in table.preview())
         hint = "\nIt reads as one column: if it has more, give --delimiter." if width == 1 else ""
+        if width > _MATRIX_WIDTH and "user" in fields:
+            hint = "\nIf it is a matrix with a column for each item, give --wide."
         raise UnreadableFile(f"{error}\nIts first rows:\n  " + "\n  ".join(rows) + hint) from None
     report.note_columns(str(path), table, chosen, options.wide)
     table.load(range(width) if options.wide else chosen.values())

@@ -8,6 +8,7 @@ from typing import Annotated, Any
 
 import orjson
 from fastapi import FastAPI, HTTPException, Query, Request, Response
+from fastapi.routing import APIRoute
 from pydantic import BaseModel
 from pydantic_core import from_json
 from starlette.concurrency import run_in_threadpool
@@ -65,6 +66,11 @@ def add_lists(app: FastAPI, client: Client) -> None:
     _add_list(app, threads, popular, schemas.ListQuery)
 
 
+class _DirectRoute(APIRoute):
+    def get_route_handler(self) -> Any:
+        return self.endpoint
+
+
 def _add_list(
     app: FastAPI, threads: Executor, read: Callable[[Any], list[Result]], model: type[BaseModel]
 ) -> None:
@@ -82,13 +88,15 @@ def _add_list(
         checked = model.model_validate(given)
         return _listed(await asyncio.get_running_loop().run_in_executor(threads, read, checked))
 
-    app.get(
+    app.router.add_api_route(
         f"/{read.__name__}",
+        route,
+        route_class_override=_DirectRoute,
         name=read.__name__,
         description=read.__doc__,
         response_model=schemas.Results,
         openapi_extra={"parameters": parameters},
-    )(route)
+    )
 
 
 def add_lookups(app: FastAPI, client: Client) -> None:

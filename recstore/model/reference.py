@@ -63,11 +63,11 @@ class Reference:
         step = max(1, _BLOCK_CELLS // min(max(len(self.items), 1), 4096))
         for first in range(0, len(self.users), step):
             scores = left[first : first + step] @ right
+            scores = scores - scores.multiply(self.seen[first : first + step].sign())
+            scores.data *= self._shown[scores.indices]
+            scores.eliminate_zeros()
             for row, user in enumerate(range(first, first + scores.shape[0])):
                 items, values = _row(scores, row)
-                seen = np.isin(items, _row(self.seen, user)[0], kind="table")
-                eligible = self._shown[items] & ~seen & (values > 0)
-                items, values = items[eligible], values[eligible]
                 best = _best(items, values, self._settings.recommendations)
                 if len(best):
                     names = [self.items[item] for item in items[best].tolist()]
@@ -157,10 +157,9 @@ def _neighbours(
 
 
 def _best(members: Array, keys: Array, limit: int) -> Array:
-    with np.errstate(over="ignore"):
-        keys = keys.astype(np.float32)
+    keys = keys.astype(np.float32)
     floor = np.partition(keys, -limit)[-limit] if len(keys) > limit else 0
-    close = np.flatnonzero(keys >= floor)
+    close = (keys >= floor).nonzero()[0]
     return close[np.lexsort((members[close], -keys[close]))[:limit]]
 
 

@@ -1,5 +1,6 @@
 """Recall and NDCG at 20 beside implicit's models. No setting is chosen on the test part."""
 
+import warnings
 from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import product
@@ -73,7 +74,7 @@ def _lists(experiment: Experiment, recipe: Recipe) -> Array:
     if not with_values:
         matrix.data[:] = 1
     lists = Lists.empty(users, N)
-    with threadpool_limits(1, "blas"):
+    with threadpool_limits(1, "blas"), warnings.catch_warnings(action="ignore"):
         model = make()
         model.fit(matrix, show_progress=False)
         items, scores = model.recommend(users, matrix[users], N)

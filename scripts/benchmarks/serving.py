@@ -18,7 +18,7 @@ from recstore.store.state import Position
 from scripts.benchmarks.rig import PATIENCE, Rig, median_seconds
 from scripts.harness import RECSTORE, Process, environment, free_port
 
-_RATES = (1000, 2000, 4000, 8000, 12_000, 16_000, 24_000, 32_000, 48_000)
+_RATES = (4000, 8000, 16_000, 24_000, 32_000, 40_000)
 _STEADY_SECONDS = 20
 _TICK_SECONDS = 0.02
 _TRICKLE = 20
@@ -69,6 +69,7 @@ def steady(events: pd.DataFrame) -> dict[str, float]:
             rig.run("replay", rig.file)
             rig.start_worker()
             visible, fresh, written = _hold_rate(rig, rate)
+            print(f"{rate}/s: p99 {visible:.3f} s, fresh in {fresh:.1f} s", file=sys.stderr)
             if visible > 1 or fresh > 30:
                 return figures | {"first_rate_missed": rate}
             rig.run("verify")

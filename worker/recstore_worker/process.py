@@ -5,7 +5,7 @@ import secrets
 import signal
 import time
 from collections.abc import Sequence
-from contextlib import suppress
+from contextlib import closing, suppress
 from typing import Any
 
 from redis import Redis, RedisError
@@ -13,7 +13,7 @@ from rq import Queue, SimpleWorker
 from rq.job import Job
 from rq.serializers import JSONSerializer
 
-from recstore.store.connection import open_redis
+from recstore.store.connection import Connection, open_redis
 from recstore_worker import jobs
 from recstore_worker.jobs import Shift, WakeUp
 from recstore_worker.service import Service
@@ -24,6 +24,7 @@ log = logging.getLogger(__name__)
 _QUEUE_PREFIX = "recstore-"
 _IDLE_BLOCK_SECONDS = 0.25
 _HEARTBEAT_SECONDS = 10
+_START_SECONDS = 10
 _FAILURE_TTL_SECONDS = 3600
 
 
@@ -34,6 +35,7 @@ def work(url: str, namespaces: Sequence[str]) -> None:
         signal.signal(stop, lambda *_: shift.stopping.set())
     # RQ's log would repeat, with tracebacks, each outage that the shift reports in one line.
     logging.getLogger("rq").disabled = logging.getLogger("rq.worker").disabled = True
+    _await_redis(url, shift)
     with shift.service:
         log.info("worker %s serves %s", shift.service.name, ", ".join(namespaces))
         warm_up()
@@ -46,6 +48,16 @@ def work(url: str, namespaces: Sequence[str]) -> None:
     if shift.failure:
         raise shift.failure
     log.info("worker stopped")
+
+
+def _await_redis(url: str, shift: Shift) -> None:
+    """Redis may be starting too. One that stays away is more likely a wrong URL."""
+    deadline = time.monotonic() + _START_SECONDS
+    with closing(Connection(url)) as connection:
+        while time.monotonic() < deadline and not shift.stopping.is_set():
+            with shift.riding_out_errors():
+                connection.call("PING")
+                return
 
 
 class _Worker(SimpleWorker):

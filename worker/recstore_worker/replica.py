@@ -51,10 +51,10 @@ class Replica:
             [int(stored_counts.get(name.encode(), 0)) for name in engine.types.names], np.int64
         )
         self.retagged: set[str] = set()
-        """Items whose details changed since the popular list was published."""
+        """Items that were tagged, hidden or shown since the popular list was published."""
         self._adds: list[tuple[str, str, str, float | None, int, bool]] = []
         self._unsaved_details: set[str] = set()
-        self._settings_unsaved = not state.token
+        self._settings_unsaved, self._saved_floor = not state.token, state.floor
 
     def apply(self, timed: Timed) -> None:
         event, time, ordered = timed
@@ -66,7 +66,7 @@ class Replica:
             until = self._tombstones.deleted_until(item)
             if time > until or (time == until and ordered):
                 self.details.setdefault(item, Details()).set(event, time, ordered)
-                self._details_changed(item)
+                self._details_changed(item, event.tags is not None or event.hidden is not None)
             return
         self._flush_adds()
         self._tombstones.add(event.user, event.item, event.type, time)
@@ -74,7 +74,7 @@ class Replica:
             self.engine.delete_item(item, time)
             if item in self.details:
                 self.details[item].drop_until(time)
-                self._details_changed(item)
+                self._details_changed(item, is_relisted=True)
             return
         if event.into:
             self.add(replace(self.engine.records_of(user), users=[event.into]))
@@ -109,8 +109,9 @@ class Replica:
             settings, self._settings_unsaved = engine.settings, False
             stored = ("settings", settings.model_dump_json(), "max_backlog", settings.max_backlog)
             writer.command("HSET", keys.state, "format", FORMAT, *stored)
-        if engine.settings.retention_days:
-            writer.command("HSET", keys.state, "floor", self._tombstones.floor)
+        if self._tombstones.floor != self._saved_floor:
+            self._saved_floor = self._tombstones.floor
+            writer.command("HSET", keys.state, "floor", self._saved_floor)
         self._save_records(writer)
         if scopes := self._tombstones.take_unsaved():
             times = [b"" if time is None else b"%d" % time for time in scopes.values()]
@@ -139,12 +140,13 @@ class Replica:
         values = [b"%d" % count if count else b"" for count in counts[changed].tolist()]
         writer.put(self._keys.types, names_of(types, changed), values)
 
-    def _details_changed(self, item: str) -> None:
+    def _details_changed(self, item: str, is_relisted: bool) -> None:
         self.engine.set_hidden(item, self.details[item].hidden)
         if not self.details[item].values:
             del self.details[item]
         self._unsaved_details.add(item)
-        self.retagged.add(item)
+        if is_relisted:
+            self.retagged.add(item)
 
     def _flush_adds(self) -> None:
         if self._adds:

@@ -20,6 +20,7 @@ log = logging.getLogger(__name__)
 
 _CHECK_SECONDS = 1.0
 _POLL_SECONDS = 0.02
+_RELOAD_SECONDS = 1.0
 _EVENTS_PER_READ = 20_000
 _MOST_ENTRIES_PER_READ = 4000
 _REDIS_TIMER_SECONDS = 0.1  # Redis looks at blocked clients' timeouts only this often
@@ -47,6 +48,7 @@ class Service:
         all_keys = [stream.keys for stream in self._streams.values()]
         self._leases = Leases(self._connection, all_keys, self.name)
         self._pipelines: dict[str, Pipeline] = {}
+        self._load_after: dict[str, float] = {}
         self._is_eager = is_eager
         self._entries_per_read = 16
         self._checked_at = -math.inf
@@ -114,7 +116,8 @@ class Service:
             log.info("%s: standing by", name)
             del self._pipelines[name]
         for name in held - self._pipelines.keys():
-            self._load(name)
+            if time.monotonic() > self._load_after.get(name, 0):
+                self._load(name)
         is_check_due = time.monotonic() > self._checked_at + _CHECK_SECONDS
         for pipeline in list(self._pipelines.values()):
             if pipeline.is_held:
@@ -127,6 +130,8 @@ class Service:
     def _load(self, name: str) -> None:
         check_server(self._connection)
         started = time.monotonic()
+        # A namespace that keeps failing must leave time for the others.
+        self._load_after[name] = started + _RELOAD_SECONDS
         try:
             self._pipelines[name] = pipeline = Pipeline(self._streams[name], self.name)
         except Fenced:
@@ -144,6 +149,7 @@ class Service:
         try:
             result = step(*args)
             keep = not pipeline.must_reload
+            self._load_after.pop(name, None)
             return result
         except Fenced as error:
             log.warning("%s: dropping the cache: %s", name, error)
