@@ -64,6 +64,9 @@ def test_the_demo_shows_a_change_each_time(idle):
         (["config", "neighbours=5"], "config set"),
         (["status", "--namespace", "a b"], "letters, digits"),
         (["status", "--url", "localhost"], "URL"),
+        (["status", "--url", "redis://127.0.0.1?colour=red"], "URL"),
+        (["replay", "-", "-"], "only once"),
+        (["replay", "-", "--encoding", "hex"], "no such text encoding"),
         (["export", "events", "out.xlsx"], ".parquet"),
     ],
 )
@@ -138,5 +141,7 @@ def test_a_catalogue_sets_details_and_hides_what_it_lacks(store):
     assert store.json("items", "items.csv", "--hide-missing")["hidden_as_missing"] == 1
     assert [(each.item, each.title) for each in store.popular()] == [("A", "Apple"), ("B", "Bean")]
     assert items(store.popular(tags=["red"])) == ["A"]
+    store.cli("items", "-", "--hide-missing", input="id,title\nA,Apple\nB,Bean, dry\n", status=1)
+    assert items(store.popular()) == ["A", "B"]
     store.cli("items", "-", "--hide-missing", input="id,title\nC,Corn\n")
     assert items(store.popular()) == ["C"]

@@ -66,6 +66,7 @@ SAME_AS_CLEAN = {
     "milliseconds": with_times("1705314600000", "1706832000000"),
     "iso": with_times("2024-01-15T11:30+01:00", "2024-02-02"),
     "utc": with_times("2024-01-15 10:30:00 UTC", "2024/02/02 00:00:00 UTC"),
+    "offset": with_times("2024-01-15 12:30:00 +0200", "2024-02-01 19:00:00 -05:00"),
     "day first": with_times("15.01.2024 10:30", "02.02.2024"),
     "month first": with_times("1/15/24 10:30 AM", "2/2/24 12:00 AM"),
     "month names": with_times("15-Jan-2024 10:30", '"Feb 2, 2024"'),
@@ -137,6 +138,7 @@ def test_an_unclear_date_needs_a_format(text, time_format):
         ("u2,B", "too few fields"),
         ("u2,B,1,1,extra", "too many fields"),
         ('u2,"B,1,1', "quote"),
+        ("\ufeffuser,item,value,time", "repeats the header"),
         ("user,item,value,time", "repeats the header"),
     ],
 )
@@ -184,6 +186,43 @@ def test_an_id_that_is_also_a_column_name_costs_no_row():
     with pytest.raises(UnreadableFile, match="--no-header"):
         read("ann,book\nbo,pen\n", columns=numbered)
     assert len(read(None, columns=numbered, header=False)[0]) == 2
+
+
+BY_NUMBER = {"columns": {"user": "1", "item": "2"}}
+
+
+@pytest.mark.parametrize(
+    ("content", "options", "pairs"),
+    [
+        ("user,item,a,b,c\nu1,A,x,y,z\nu2,B,member,movie,action\n", {}, "u1:A u2:B"),
+        ("al,tool\nbo,abba\nvisitor,game\n", BY_NUMBER, "al:tool bo:abba visitor:game"),
+        ("Sales, by day\nuser,item\nu1,A\n", {}, "u1:A"),
+        ("user;item;tags\nu1;A;red,blue,green,big\nu2;B;a,b,c,d\n", {}, "u1:A u2:B"),
+        ('user\titem\nu1\t"A\nu2\t12"\n', {"quotes": False}, 'u1:"A u2:12"'),
+        ("user;item\n17.000;A\n17;B\n", {}, "17:B 17.000:A"),
+        (",user,1.0,2.0\n0,101,1,0\n1,102,0,1\n", {"wide": True}, "101:1 102:2"),
+    ],
+)
+def test_lookalikes_cost_no_row_and_merge_no_ids(content, options, pairs):
+    rows, report = read(content, **options)
+    assert (" ".join(f"{row[0]}:{row[1]}" for row in rows), report.skipped) == (pairs, 0)
+
+
+@pytest.mark.parametrize(
+    ("content", "options", "message"),
+    [
+        ("u1\tCrosby, Stills, Nash\nu2\tA, B, C\n", BY_NUMBER, "--delimiter"),
+        ("user,item,time\nu,A,20240105\nu,B,0\n", {}, "--time-format"),
+        ("user,item,time\nu,A,01/02/24\n", {"time_format": "%d/%m/%Y"}, "time cannot be read"),
+        ('user\titem\nu1\t"A\nu2\t12"\n', {}, "--no-quotes"),
+        ('{"user": {"id": 1}, "item": "A"}\n{"user": 1, "item": ["A"]}', {}, "is missing"),
+        ('{"user": 9.007199254740992e22, "item": "A"}', {}, "user is missing"),
+        ("user,item,type\nu,A,\u2003\n", {}, "type is blank"),
+    ],
+)
+def test_what_would_be_misread_is_refused(content, options, message):
+    with pytest.raises(UnreadableFile, match=message):
+        read(content, **options)
 
 
 def test_ids_that_only_look_like_floats_are_kept():

@@ -65,6 +65,13 @@ def test_nothing_is_left_of_a_forgotten_user(store, scorer):
     assert_verified(store)
 
 
+def test_forgetting_a_short_id_spares_other_dead_letters(store):
+    store.xadd(user="al")
+    store.xadd(user="alice")
+    store.wait(store.forget_user("al"))
+    assert [each["event"] for each in status(store.stream)["recent_rejects"]] == [{"user": "alice"}]
+
+
 def test_a_removal_covers_its_own_time_and_no_later(store):
     store.forget_user("u", time=20)
     store.wait(store.push_many({"user": "u", "item": str(at), "time": at} for at in (19, 20, 21)))

@@ -26,6 +26,7 @@ FILE_FLAGS = [
     _flag("delimiter", str | None, "If not comma, semicolon, tab or pipe."),
     _flag("encoding", str, "Such as cp1252, latin-1 or utf-16.", "utf-8"),
     _flag("header", bool | None, "Whether the file has one.", None, "--header/--no-header"),
+    _flag("quotes", bool, "Whether a quote can enclose a cell.", True, "--quotes/--no-quotes"),
     _flag("rejects", Path | None, "Where to write the rows that are skipped."),
 ]
 EVENT_FLAGS = [
@@ -71,6 +72,8 @@ def print_reading(summary: dict[str, Any]) -> None:
     for file in summary["files"]:
         columns = ", ".join(f"{field} = {column}" for field, column in file["columns"].items())
         say(f"{file['file']}: {columns}")
+        if file["title_lines"]:
+            say(f"  lines passed over above the header: {file['title_lines']}")
         if file["ignored"]:
             say(f"  ignored: {', '.join(file['ignored'])}")
     counts = f"{summary['accepted']:,} accepted, {summary['skipped']:,} skipped"

@@ -116,7 +116,7 @@ class Client:
             "configure", {key: checked[key] for key in map(canonical, changes)}
         )
 
-    def wait(self, receipt: str | bytes | None = None, timeout: float = 30) -> None:
+    def wait(self, receipt: str | bytes | None = None, timeout: float | None = 30) -> None:
         """Wait until that write is visible or, with no receipt, until every list is fresh."""
         self.stream.wait(receipt, timeout)
 

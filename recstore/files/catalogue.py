@@ -21,7 +21,7 @@ class Catalogue:
             table, columns = open_columns(space, path, ITEM_FIELDS, options, self.report)
             cells = {"item": id_cell(table, "item", columns.pop("item"))}
             cells |= {field: _CELLS[field](column) for field, column in columns.items()}
-            convert(table, str(path), cells, self.report)
+            convert(table, path, cells, self.report)
             self._fields = list(cells)
             (self.report.accepted,) = space.row("SELECT count(*) - count(problem) FROM converted")
             if not self.report.accepted:
@@ -29,6 +29,12 @@ class Catalogue:
 
     def mentioned(self) -> set[str]:
         """Every item in the file, those of bad rows included."""
+        (identified,) = self._space.row("SELECT count(item) FROM converted")
+        if unknown := self.report.accepted + self.report.skipped - identified:
+            raise UnreadableFile(
+                f"cannot tell which items are missing, since {unknown:,} rows have no readable "
+                f"item; mend them (see {self.report.rejects_path}) or leave out --hide-missing"
+            )
         return {item for (item,) in self._space.rows("SELECT DISTINCT item FROM converted")}
 
     def details(self) -> Iterator[dict[str, Any]]:

@@ -8,9 +8,10 @@ from recstore.files.table import Table
 from recstore.files.workspace import literal
 
 _MISSING = r"('', 'NA', 'N/A', 'n/a', '#N/A', '<NA>', 'NULL', 'null', 'NaN', 'nan', 'None', '\N')"
-_SPACES = "e' \\t\\n' || chr(160)"
+_SPACES = "e' \\t\\n' || chr(160) || chr(65279)"
 _POINT_GROUPS = r"'[+-]?[1-9]\d{0,2}(\.\d{3})+(,\d*)?'"
 _COMMA_GROUPS = r"'[+-]?[1-9]\d{0,2}(,\d{3})+(\.\d*)?'"
+_NOT_WHOLE = r"'-?\d+[.,]\d*[1-9]\d*|\d{1,3}[.,]000'"  # 17.000 may be seventeen thousand
 
 
 class Cell(NamedTuple):
@@ -37,7 +38,7 @@ def id_cell(table: Table, field: str, column: str) -> Cell:
     value = trimmed(column)
     whole, fractions, others, unusual = table.space.row(
         rf"""SELECT count(*) FILTER (regexp_full_match(id, '-?\d+[.,]0+')),
-            count(*) FILTER (regexp_full_match(id, '-?\d+[.,]\d*[1-9]\d*')), count(id), count(*)
+            count(*) FILTER (regexp_full_match(id, {_NOT_WHOLE})), count(id), count(*)
         FROM (SELECT {value} AS id FROM raw WHERE damage IS NULL AND NOT {is_plain})"""
     )
     if not unusual:
@@ -45,6 +46,8 @@ def id_cell(table: Table, field: str, column: str) -> Cell:
     if not fractions and 2 * whole >= others:
         value = rf"regexp_replace({value}, '^(-?\d+)[.,]0+$', '\1')"
     problems += rf"""
+        WHEN contains("{field}", chr(10)) AND contains("{field}", {literal(table.delimiter)})
+        THEN 'a stray quote makes the {field} swallow the next lines (see --no-quotes)'
         WHEN contains("{field}", '+') AND regexp_full_match("{field}", '\d([.,]\d+)?[eE]\+\d\d')
         THEN 'a spreadsheet has rounded the {field} to scientific notation'"""
     return Cell(value, problems)
@@ -52,10 +55,11 @@ def id_cell(table: Table, field: str, column: str) -> Cell:
 
 def type_cell(table: Table, column: str) -> Cell:
     value = trimmed(column) if table.needs_cleaning else f"nullif(trim({column}), '')"
-    return Cell(
-        value,
-        f"WHEN strlen(type) > {MAX_TYPE_BYTES} THEN 'the type is over {MAX_TYPE_BYTES} bytes'",
-    )
+    problems = rf"""
+        WHEN strlen(type) > {MAX_TYPE_BYTES} THEN 'the type is over {MAX_TYPE_BYTES} bytes'
+        WHEN unicode(type) NOT BETWEEN 33 AND 126 AND regexp_full_match(type, '[\pZ\pC]+')
+        THEN 'the type is blank'"""
+    return Cell(value, problems)
 
 
 def value_cell(table: Table, column: str, decimal: str | None, rows: str = "raw") -> Cell:

@@ -1,6 +1,7 @@
 """Reads files of interactions. All are checked before the first row is handed on."""
 
 import random
+import re
 import time
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -15,6 +16,7 @@ from recstore.files.cells import Cell, id_cell, trimmed, type_cell, value_cell
 from recstore.files.columns import EVENT_FIELDS
 from recstore.files.options import ReadOptions
 from recstore.files.report import Report
+from recstore.files.sources import STANDARD_INPUT
 from recstore.files.staging import convert, open_columns
 from recstore.files.table import Table
 from recstore.files.times import time_cell
@@ -29,6 +31,8 @@ _OP_PROBLEM = "WHEN lower(op) != 'add' THEN 'the op is not add (push removals as
 class Interactions:
     def __init__(self, space: Workspace, paths: Sequence[Path], options: ReadOptions) -> None:
         self._space, self._options, self._now = space, options, int(1000 * time.time())
+        if paths.count(STANDARD_INPUT) > 1:
+            raise InvalidInput("standard input can be read only once")
         if options.wide and options.columns.keys() - {"user"}:
             raise InvalidInput("with --wide, only --user can name a column")
         # The same rules as for an event's fields.
@@ -108,7 +112,7 @@ class Interactions:
             cells["time"] = time_cell(table, columns["time"], options.time_format, self._now)
         if "op" in columns:
             cells["op"] = Cell(trimmed(columns["op"]), _OP_PROBLEM)
-        convert(table, str(path), cells, self.report, "long" if options.wide else "raw")
+        convert(table, path, cells, self.report, "long" if options.wide else "raw")
         kind, value, moment = (
             name if name in cells else "NULL" for name in ("type", "value", "time")
         )
@@ -124,6 +128,10 @@ class Interactions:
         if not table.header or len(table.header) < 2:
             raise UnreadableFile("--wide needs a header that names the items")
         items = {f"c{at}": name for at, name in enumerate(table.header) if f"c{at}" != user}
+        if not items.get("c0", "named"):
+            del items["c0"]
+        if all(re.fullmatch(r"-?\d+\.0", name) for name in items.values()):
+            items = {column: name.removesuffix(".0") for column, name in items.items()}
         self._space.db.execute(
             rf"""CREATE OR REPLACE TABLE long AS SELECT * FROM (
                 SELECT rowid AS position, {user}, is_blank, damage, whole_text,

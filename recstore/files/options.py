@@ -11,6 +11,7 @@ class ReadOptions:
     delimiter: str | None = None
     encoding: str = "utf-8"
     header: bool | None = None
+    quotes: bool = True
     wide: bool = False
     decimal: str | None = None
     time_format: str | None = None

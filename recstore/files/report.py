@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from recstore.files.table import BadRow, Table
+from recstore.files.workspace import blaming
 from recstore.files.writing import as_text
 
 _LINES_SHOWN = 5
@@ -29,7 +30,14 @@ class Report:
         names = table.header or [f"column {at + 1}" for at in range(len(table.cells))]
         ignored = [label for at, label in enumerate(names) if at not in chosen.values()]
         columns = {field: names[at] for field, at in chosen.items()}
-        self.files.append({"file": name, "columns": columns, "ignored": [] if wide else ignored})
+        self.files.append(
+            {
+                "file": name,
+                "columns": columns,
+                "ignored": [] if wide else ignored,
+                "title_lines": table.title_lines,
+            }
+        )
 
     def note_bad_rows(self, name: str, rows: Iterable[BadRow]) -> None:
         pending = iter(rows)
@@ -37,7 +45,7 @@ class Report:
             return
         is_new = not self.causes
         path = self.rejects_path or Path(os.devnull)
-        with path.open("w" if is_new else "a", encoding="utf-8", newline="") as file:
+        with blaming(path), path.open("w" if is_new else "a", encoding="utf-8", newline="") as file:
             writer = csv.writer(file)
             if is_new:
                 writer.writerow(("file", "line", "cause", "row"))

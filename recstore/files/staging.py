@@ -1,11 +1,12 @@
 """The steps that any import takes: open, choose columns, convert, and report the bad rows."""
 
+import os
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from recstore.errors import UnreadableFile
 from recstore.files.cells import Cell
-from recstore.files.columns import Field, choose_columns
+from recstore.files.columns import Field, choose_columns, header_likeness
 from recstore.files.options import ReadOptions
 from recstore.files.report import Report
 from recstore.files.sources import open_table
@@ -21,26 +22,27 @@ def open_columns(
 ) -> tuple[Table, dict[str, str]]:
     """Load the file's chosen columns into `raw`. Returns each field's column there."""
     table = open_table(space, path, fields, options)
-    width = len(table.cells)
+    width, given = len(table.cells), options.columns
     try:
         if options.wide:
             fields = {"user": fields["user"]}
-            chosen = choose_columns(table.header, width, fields, {"user": "1"} | options.columns)
-        else:
-            chosen = choose_columns(table.header, width, fields, options.columns)
+            # The user comes first, or second after the row numbers that pandas writes.
+            if not header_likeness((table.header or [])[:2], fields, {}):
+                given = {"user": "1"} | given
+        chosen = choose_columns(table.header, width, fields, given)
     except UnreadableFile as error:
         rows = (" | ".join(row)[:_PREVIEW_WIDTH] for row in table.preview())
         hint = "\nIt reads as one column: if it has more, give --delimiter." if width == 1 else ""
         if width > _MATRIX_WIDTH and "user" in fields:
             hint = "\nIf it is a matrix with a column for each item, give --wide."
         raise UnreadableFile(f"{error}\nIts first rows:\n  " + "\n  ".join(rows) + hint) from None
-    report.note_columns(str(path), table, chosen, options.wide)
+    report.note_columns(_name(path), table, chosen, options.wide)
     table.load(range(width) if options.wide else chosen.values())
     return table, {field: f"c{at}" for field, at in chosen.items()}
 
 
 def convert(
-    table: Table, name: str, cells: Mapping[str, Cell], report: Report, rows: str = "raw"
+    table: Table, path: Path, cells: Mapping[str, Cell], report: Report, rows: str = "raw"
 ) -> None:
     """Fill the table `converted`, in which a row is good if its `problem` is NULL."""
     values = ", ".join(
@@ -57,7 +59,11 @@ def convert(
         FROM (SELECT {position} AS position, damage, whole_text, {values}
             FROM {rows} WHERE NOT is_blank)"""
     )
-    report.note_bad_rows(name, table.locate(_problems(table)))
+    report.note_bad_rows(_name(path), table.locate(_problems(table)))
+
+
+def _name(path: Path) -> str:
+    return os.fsencode(path).decode(errors="replace")
 
 
 def _problems(table: Table) -> Iterator[tuple[int, str, str]]:

@@ -31,6 +31,7 @@ class Table:
     needs_cleaning: bool = False
     """True for other programs' delimited files, in which ids may be padded or mangled."""
     delimiter: str | None = None
+    title_lines: int = 0
 
     def load(self, columns: Iterable[int]) -> None:
         """Fill the table `raw`, in which column number n is `cn`, and rowid counts the rows."""

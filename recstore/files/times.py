@@ -14,6 +14,8 @@ _SPELLED_DATES = (
     *("%d %b %Y", "%d %B %Y", "%b %d, %Y", "%B %d, %Y"),
 )
 _EXCEL_DAYS_TO_1970 = 25569
+# As Unix seconds, these numbers would all be moments in 1970.
+_DISGUISES = {"%Y%m%d": (19_000_101, 21_001_231), "excel": (32_000, 60_000)}
 
 
 def time_cell(table: Table, column: str, time_format: str | None, now: int) -> Cell:
@@ -26,7 +28,8 @@ def time_cell(table: Table, column: str, time_format: str | None, now: int) -> C
         milliseconds = f"86400000 * ({number} - {_EXCEL_DAYS_TO_1970})"
     elif time_format:
         moment = f"try_strptime(regexp_replace({text}, ' UTC$', ''), {literal(time_format)})"
-        milliseconds = f"epoch_us({moment}) / 1000"
+        # %Y would take 24 for the year 24.
+        milliseconds = f"CASE WHEN year({moment}) > 99 THEN epoch_us({moment}) / 1000 END"
     elif _has_dates(table, column, number):
         milliseconds = f"coalesce({unix}, {_date_reading(table, text)})"
     else:
@@ -41,15 +44,16 @@ def time_cell(table: Table, column: str, time_format: str | None, now: int) -> C
 
 
 def _has_dates(table: Table, column: str, number: str) -> bool:
-    has_text, least, most = table.space.row(
-        f"SELECT bool_or({number} IS NULL AND {column} IS NOT NULL), min({number}), max({number}) "
-        "FROM raw WHERE damage IS NULL"
+    counts = (f"count(*) FILTER (n BETWEEN {low} AND {high})" for low, high in _DISGUISES.values())
+    has_text, example, numbers, *disguised = table.space.row(
+        f"""SELECT bool_or(n IS NULL AND cell IS NOT NULL), max(n), count(nullif(n, 0)),
+            {", ".join(counts)}
+        FROM (SELECT {column} AS cell, {number} AS n FROM raw WHERE damage IS NULL)"""
     )
-    # As Unix seconds, either range would be a moment in 1970.
-    for low, high, name in ((19_000_101, 21_001_231, "%Y%m%d"), (32_000, 60_000, "excel")):
-        if least is not None and low <= least <= most <= high:
+    for name, count in zip(_DISGUISES, disguised, strict=True):
+        if count > 0.9 * numbers:
             raise UnreadableFile(
-                f"times such as {least:.10g} look like dates, not Unix seconds: "
+                f"times such as {example:.10g} look like dates, not Unix seconds: "
                 f"give --time-format {name} or --time-format unix"
             )
     return bool(has_text)
@@ -74,7 +78,8 @@ def _date_reading(table: Table, text: str) -> str:
         {_YEAR_FIRST}, '\1-\2-\3'), {_YEAR_LAST}, {order})"""
     formats = [date + clock for date in _SPELLED_DATES for clock in _CLOCKS]
     is_iso = rf"regexp_matches({iso}, '^\d{{4}}(-\d|\d{{4}}T)') AND {text} NOT ILIKE '%m'"
-    with_seconds = rf"regexp_replace({iso}, '([T ]\d\d:\d\d)([Z+-])', '\1:00\2')"
+    with_offset = rf"regexp_replace({iso}, ' ([+-]\d\d:?\d\d)$', '\1')"
+    with_seconds = rf"regexp_replace({with_offset}, '([T ]\d\d:\d\d)([Z+-])', '\1:00\2')"
     return f"""coalesce(
         CASE WHEN {is_iso} THEN epoch_us(try_cast({with_seconds} AS TIMESTAMPTZ)) END,
         epoch_us(try_strptime({iso}, {formats}))) / 1000"""

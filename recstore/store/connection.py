@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, TypeAlias
-from urllib.parse import unquote, urlsplit
+from urllib.parse import parse_qsl, unquote, urlsplit
 
 import hiredis
 import redis
@@ -40,7 +40,10 @@ def open_redis(url: str) -> redis.Redis:
     options: dict[str, Any] = {"protocol": 2, "socket_timeout": _TIMEOUT_SECONDS}
     try:
         if not url.startswith("redis+sentinel://"):
-            return redis.Redis.from_url(url, socket_connect_timeout=_TIMEOUT_SECONDS, **options)
+            client = redis.Redis.from_url(url, socket_connect_timeout=_TIMEOUT_SECONDS, **options)
+            pool = client.connection_pool
+            pool.connection_class(**pool.connection_kwargs)  # refuses options that it does not know
+            return client
         parts = urlsplit(url)
         hosts = [urlsplit(f"//{host}") for host in parts.netloc.rpartition("@")[2].split(",")]
         service, _, database = parts.path.strip("/").partition("/")
@@ -48,15 +51,16 @@ def open_redis(url: str) -> redis.Redis:
             "username": parts.username and unquote(parts.username),
             "password": parts.password and unquote(parts.password),
         }
+        password = dict(parse_qsl(parts.query)).get("sentinel_password")
         sentinel = redis.Sentinel(
             [(host.hostname or "", host.port or 26379) for host in hosts],
-            sentinel_kwargs={"socket_timeout": 1, "retry": None, **login},
+            sentinel_kwargs={"socket_timeout": 1, "retry": None, "password": password},
         )
         master: redis.Redis = sentinel.master_for(
             service, db=int(database or 0), **login, **options
         )
         return master
-    except ValueError as error:
+    except (ValueError, TypeError) as error:
         raise InvalidInput(f"the Redis URL is not valid: {error}") from None
 
 

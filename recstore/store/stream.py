@@ -1,5 +1,6 @@
 """The one way into a namespace, and the watermarks that tell when an entry has taken effect."""
 
+import math
 import time
 from collections.abc import Mapping, Sequence
 from itertools import groupby
@@ -85,7 +86,8 @@ class Stream:
         )
         return WaitTimeout(f"gave up waiting after {timeout:g} s: {cause}")
 
-    def wait(self, receipt: str | bytes | None, timeout: float) -> None:
+    def wait(self, receipt: str | bytes | None, timeout: float | None) -> None:
+        timeout = math.inf if timeout is None else timeout
         if receipt is None:
             target, has_reached = self.state().newest, self.await_fresh
         else:

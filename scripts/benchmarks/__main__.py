@@ -15,6 +15,7 @@ PARTS = {
     "reads": ("serving.reads", ["gowalla"]),
     "steady": ("serving.steady", ["gowalla"]),
     "features": ("features.features", ["ml-100k", "gowalla", "10m"]),
+    "stalls": ("features.stalls", ["one-hub"]),
     "scorers": ("features.scorers", ["ml-100k", "gowalla"]),
     "rtrec": ("rtrec_peer.beside_rtrec", ["ml-100k", "gowalla"]),
     "quality": ("quality.quality", ["gowalla", "ml-100k", "movietweetings", "online-retail"]),

@@ -1,6 +1,7 @@
 """The time of every other feature, to compare between a small store and a large one."""
 
 import statistics
+from concurrent.futures import ThreadPoolExecutor, wait
 from itertools import cycle
 
 import pandas as pd
@@ -46,6 +47,31 @@ def scorers(events: pd.DataFrame) -> dict[str, float]:
             )
             if len(events) < 2_000_000:
                 rig.run("verify")
+    return figures
+
+
+def stalls(events: pd.DataFrame) -> dict[str, float]:
+    """The longest wait of another client that pings Redis, during the heaviest writes."""
+    with Rig(events) as rig:
+        top, bot = rig.loaded["item"].value_counts().index[0], rig.folder / "bot.csv"
+        pd.DataFrame({"user": "bot", "item": range(200_000)}).to_csv(bot, index=False)
+        steps = {
+            "backfill": ("replay", rig.file),
+            "rate_top_item": ("push", "someone", top, "--value", 100),
+            "delete_top_item": ("delete-item", top),
+            "rebuild": ("rebuild",),
+            "backfill_bot": ("replay", bot),
+            "bot_event": ("push", "bot", "another"),
+            "verify": ("verify",),
+        }
+        rig.start_worker()
+        figures = {}
+        with ThreadPoolExecutor(1) as pool:
+            for name, words in steps.items():
+                step, longest = pool.submit(rig.run, *words), 0.0
+                while not wait([step], 0.002).done:
+                    longest = max(longest, seconds(rig.server.redis.ping))
+                figures |= {f"{name}_s": step.result(), f"{name}_stall_s": longest}
     return figures
 
 

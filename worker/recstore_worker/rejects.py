@@ -1,5 +1,6 @@
 """The dead-letter stream: the latest invalid events, each with its reason."""
 
+import re
 from collections import deque
 from collections.abc import Mapping
 from itertools import islice
@@ -11,6 +12,7 @@ from recstore.store.writer import Writer
 
 KEPT = 1000
 _FIELDS_KEPT = 12
+_UNMISTAKABLE_LENGTH = 6
 _BYTES_KEPT = MAX_ID_BYTES + 44
 
 Letter = list[bytes]
@@ -32,9 +34,13 @@ class Rejects:
         self._unsaved += 1
 
     def forget(self, user: str) -> None:
-        """Drop every letter that mentions the id anywhere in its event."""
-        name = user.encode()
-        kept = [letter for letter in self._letters if name not in b"\xff".join(letter[5::2])]
+        """Drop every letter whose event mentions the id: if it is short, as a whole word."""
+        if not self._letters:
+            return
+        name = re.escape(user.encode())
+        if len(user) < _UNMISTAKABLE_LENGTH:
+            name = rb"(?<![^\W_])%b(?![^\W_])" % name
+        kept = [each for each in self._letters if not re.search(name, b"\xff".join(each[5::2]))]
         if len(kept) < len(self._letters):
             self._letters, self._must_rewrite = deque(kept, KEPT), True
 
