@@ -65,7 +65,7 @@ def stalls(events: pd.DataFrame) -> dict[str, float]:
             "verify": ("verify",),
         }
         rig.start_worker()
-        figures = {}
+        figures: dict[str, float] = {}
         with ThreadPoolExecutor(1) as pool:
             for name, words in steps.items():
                 step, longest = pool.submit(rig.run, *words), 0.0
