@@ -7,8 +7,10 @@ import sys
 from pathlib import Path
 
 import pytest
+from redis import Redis
 
 from recstore import Client
+from recstore.cli.embedded import embedded_server
 from recstore.store.location import embedded_url
 from scripts.harness import RECSTORE, Process, environment, eventually
 from tests.conftest import ROOT, assert_verified, cli, items
@@ -27,6 +29,13 @@ def test_the_embedded_server_keeps_its_data_and_stops(tmp_path):
     assert json.loads(done.stdout) == [{"item": "B", "score": 1.0, "source": "model"}]
     assert "Started the embedded Redis" in done.stderr
     assert embedded_url(folder) is None
+
+
+def test_the_embedded_servers_files_do_not_grow_for_ever(tmp_path):
+    with embedded_server(tmp_path) as url, Redis.from_url(url) as redis:
+        for _ in range(20):
+            redis.set("key", "x" * 2**20)
+    assert sum(file.stat().st_size for file in tmp_path.glob("appendonlydir/*")) < 2**21
 
 
 @pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGKILL])

@@ -23,6 +23,7 @@ from recstore.store.connection import Connection
 from recstore.store.location import embedded_url, socket_note
 
 _LONGEST_SOCKET_PATH = 100
+_SLACK_BYTES = 2**22
 _NO_BINARY = """no RECSTORE_URL is set, and neither redis-server nor valkey-server is on PATH.
 Set RECSTORE_URL to your Redis, or install one:
   sudo apt install redis-server
@@ -95,10 +96,20 @@ def _start(binary: str, directory: Path) -> str:
 def _await_loaded(url: str, directory: Path) -> None:
     with closing(Connection(url)) as connection:
         try:
-            while b"\nloading:1" in connection.call("INFO", "persistence"):
+            while connection.info()["loading"] == "1":
                 time.sleep(0.005)
         except Unavailable:
             raise _failed(directory) from None
+
+
+def _compact(connection: Connection) -> None:
+    """Redis never lives long enough to shorten its append-only file, which every start reads."""
+    info = connection.info()
+    if int(info["aof_current_size"]) > 2 * int(info["used_memory"]) + _SLACK_BYTES:
+        if info["aof_rewrite_in_progress"] == "0":
+            connection.call("BGREWRITEAOF")
+        while connection.info()["aof_rewrite_in_progress"] == "1":
+            time.sleep(0.01)
 
 
 def _failed(directory: Path) -> Unavailable:
@@ -117,6 +128,7 @@ def _leave(users: IO[str], directory: Path) -> None:
         return
     if url := embedded_url(directory):
         with closing(Connection(url)) as connection, suppress(RecstoreError):
+            _compact(connection)
             connection.call("SHUTDOWN")
     fcntl.flock(users, fcntl.LOCK_UN)
     with _locked(directory / "server.lock"):

@@ -123,6 +123,10 @@ class Connection:
                 raise
         return self.call("EVAL", script.source, len(keys), *keys, *arguments)
 
+    def info(self) -> dict[str, str]:
+        lines = self.call("INFO").decode(errors="replace").splitlines()
+        return dict(line.split(":", 1) for line in lines if ":" in line)
+
     def scan(self, key: str, command: str = "HSCAN") -> Iterator[dict[bytes, bytes]]:
         """A hash in pages. A field may come twice."""
         cursor = b"0"

@@ -27,8 +27,7 @@ _REDIS_TIMER_SECONDS = 0.1  # Redis looks at blocked clients' timeouts only this
 
 
 def check_server(connection: Connection) -> None:
-    lines = connection.call("INFO").decode(errors="replace").splitlines()
-    info = dict(line.split(":", 1) for line in lines if ":" in line)
+    info = connection.info()
     if int(info.get("redis_version", "7").partition(".")[0]) < 7:
         raise Incompatible(f"Redis {info['redis_version']} is too old; use Redis 7+ or Valkey")
     if info.get("cluster_enabled") == "1":
