@@ -105,7 +105,7 @@ def _await_loaded(url: str, directory: Path) -> None:
 def _compact(connection: Connection) -> None:
     """Redis never lives long enough to shorten its append-only file, which every start reads."""
     info = connection.info()
-    if int(info["aof_current_size"]) > 2 * int(info["used_memory"]) + _SLACK_BYTES:
+    if int(info["aof_current_size"]) > 2 * int(info["used_memory_dataset"]) + _SLACK_BYTES:
         if info["aof_rewrite_in_progress"] == "0":
             connection.call("BGREWRITEAOF")
         while connection.info()["aof_rewrite_in_progress"] == "1":

@@ -12,7 +12,7 @@ from rtrec.models import SLIM
 
 from scripts.benchmarks.rig import Rig, seconds
 
-_BATCHES = {1: 15, 100: 3, 1000: 1}
+_BATCHES = {1: 31, 100: 3, 1000: 1}
 
 
 def beside_rtrec(events: pd.DataFrame) -> dict[str, float]:
@@ -26,8 +26,10 @@ def beside_rtrec(events: pd.DataFrame) -> dict[str, float]:
             figures[f"wave_{size}_s"] = statistics.median(map(rig.visible_after, some))
         rig.run("verify")
         model = SLIM(nn_feature_selection=50)
-        # Only the rows of a batch are fitted; fitting all rows first would not speed that up.
         model.add_interactions(_tuples(rig.loaded))
+        # A first fit of a large catalogue takes too long. Starting unfitted only favours rtrec.
+        if rig.loaded["item"].nunique() < 5000:
+            model.bulk_fit(progress_bar=False)
     for size, some in batches.items():
         theirs = statistics.median(seconds(partial(_learn, model, batch)) for batch in some)
         figures[f"rtrec_wave_{size}_s"] = theirs

@@ -18,7 +18,7 @@ from recstore.store.state import Position
 from scripts.benchmarks.rig import PATIENCE, Rig, median_seconds
 from scripts.harness import RECSTORE, Process, environment, free_port
 
-_RATES = (4000, 8000, 12_000, 16_000, 24_000, 32_000)
+_RATES = (4000, 8000, 10_000, 12_000, 16_000, 24_000, 32_000)
 _STEADY_SECONDS = 20
 _TICK_SECONDS = 0.02
 _TRICKLE = 20

@@ -5,7 +5,8 @@ import time
 
 _SLICE_SECONDS = 0.01
 _QUIET_SECONDS = 0.02  # with no event for this long, refreshing is in nobody's way
-_OVERDUE_SECONDS = 4.0  # from this age of a stale list, refreshing gets half of the time
+_OVERDUE_SECONDS = 4.0  # from this age of a stale list, refreshing goes on despite events
+_LONG_ROUND_SECONDS = 4.0
 _LONGEST_REST_SECONDS = 4.0
 _CHUNK_GAP_SECONDS = 2.0  # a replay that sends nothing for this long may have died
 _BACKLOG_SECONDS = 0.25
@@ -24,7 +25,7 @@ class Pacing:
         self._chunks_until = -math.inf
         self._behind_since = self._live_since = self._stale_since = self._next_stale = math.inf
         self._has_backlog = self._is_in_round = False
-        self._publish_cost = self._round_cost = self._slice_cost = 0.0
+        self._publish_cost = self._round_cost = self._last_round_cost = self._slice_cost = 0.0
 
     def note_batch(self, has_backlog: bool, more_chunks: bool | None, is_live: bool) -> None:
         self._last_batch = now = time.monotonic()
@@ -63,10 +64,11 @@ class Pacing:
         return min(quiet, overdue)
 
     def slices_owed(self) -> int:
-        """How many slices to run in a row: an overdue round gets as much time as batches take."""
+        """How many slices to run in a row. A long, overdue round gets as much time as batches."""
         if time.monotonic() < self._stale_since + _OVERDUE_SECONDS:
             return 1
-        return max(1, min(round(self._publish_cost / _SLICE_SECONDS), 30))
+        share = min(1, max(self._round_cost, self._last_round_cost) / _LONG_ROUND_SECONDS)
+        return max(1, min(math.ceil(share * self._publish_cost / _SLICE_SECONDS), 30))
 
     def next_slice_size(self, users: int, started: float) -> int:
         ideal = users * _SLICE_SECONDS / max(time.monotonic() - started, 1e-4)
@@ -80,7 +82,8 @@ class Pacing:
         if ends_round:
             # Resting lets one round cover many events, which saves most of the writing.
             self._rest_until = now + min(8 * self._round_cost, _LONGEST_REST_SECONDS)
-            self._stale_since, self._next_stale, self._round_cost = self._next_stale, math.inf, 0.0
+            self._stale_since, self._next_stale = self._next_stale, math.inf
+            self._last_round_cost, self._round_cost = self._round_cost, 0.0
 
     def may_expire(self) -> bool:
         if time.monotonic() < self._last_expiry + _EXPIRY_SECONDS:
