@@ -32,7 +32,7 @@ def demo(session: Session) -> None:
     session.namespaces = ["demo"]
     client, user = session.client, demo_shop.SHOPPER
     with _child_worker(session) as child:
-        note("Starting a worker. The very first start compiles its kernels, in about 20 seconds.")
+        note("Starting a worker. The very first start compiles its kernels, in about 15 seconds.")
         client.push_many(demo_shop.events())
         receipt = client.remove(user, demo_shop.PURCHASE)  # undoes the last run
         while True:
