@@ -38,11 +38,11 @@ def test_a_standby_takes_over_and_stops_cleanly(start):
     store.load("u1:A,B")
     second = start.worker(server.url)
     eventually(lambda: len(Worker.all(server.redis)) == 2)
+    info = [sys.executable, "-m", "rq.cli", "info", "--url", server.url]
+    assert "2 workers" in subprocess.check_output(info, text=True)
     first.stop(signal.SIGKILL)
     store.wait(store.push("u2", "A"), timeout=10)
     assert items(store.recommend("u2")) == ["B"]
-    info = [sys.executable, "-m", "rq.cli", "info", "--url", server.url]
-    assert str(second.child.pid) in subprocess.check_output(info, text=True)
     assert second.stop() == 0
     assert store.stream.state().holder is None
     assert not server.redis.keys(f"rq:*-{second.child.pid}-*")

@@ -6,7 +6,7 @@ import sys
 
 
 def main() -> None:
-    # Imports make a million lasting objects. Walking them, on the way and at exit, takes 0.4 s.
+    # Imports make many lasting objects. Walking them, on the way and at exit, takes 0.3 s.
     gc.set_threshold(200_000)
     # Nothing here uses BLAS, whose idle threads would spin on the cores that the kernels need.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")

@@ -100,6 +100,11 @@ class _Worker(SimpleWorker):
                 beat_at = time.monotonic() + _HEARTBEAT_SECONDS
         return None
 
+    def register_birth(self) -> None:
+        """RQ finds workers by their queues, and a standby's has never had a job."""
+        super().register_birth()
+        self.connection.sadd(Queue.redis_queues_keys, self._queue.key)
+
     def execute_job(self, job: Job, queue: Queue) -> None:
         assert isinstance(job, WakeUp)
         job.shift = self._shift
