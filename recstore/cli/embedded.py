@@ -105,7 +105,10 @@ def _await_loaded(url: str, directory: Path) -> None:
 def _compact(connection: Connection) -> None:
     """Redis never lives long enough to shorten its append-only file, which every start reads."""
     info = connection.info()
-    if int(info["aof_current_size"]) > 2 * int(info["used_memory_dataset"]) + _SLACK_BYTES:
+    if info["loading"] == "1" or info["aof_enabled"] == "0":
+        return
+    size = int(info["aof_current_size"]) + int(info["aof_buffer_length"])
+    if size > 2 * int(info["used_memory_dataset"]) + _SLACK_BYTES:
         if info["aof_rewrite_in_progress"] == "0":
             connection.call("BGREWRITEAOF")
         while connection.info()["aof_rewrite_in_progress"] == "1":
@@ -118,6 +121,10 @@ def _failed(directory: Path) -> Unavailable:
 
 
 def _leave(users: IO[str], directory: Path) -> None:
+    # While this command still counts as a user, or the keeper could stop the server first.
+    if url := embedded_url(directory):
+        with closing(Connection(url)) as connection, suppress(RecstoreError):
+            _compact(connection)
     fcntl.flock(users, fcntl.LOCK_UN)
     try:
         fcntl.flock(users, fcntl.LOCK_EX | fcntl.LOCK_NB)
@@ -126,9 +133,8 @@ def _leave(users: IO[str], directory: Path) -> None:
         fcntl.flock(users, fcntl.LOCK_SH)
         fcntl.flock(users, fcntl.LOCK_UN)
         return
-    if url := embedded_url(directory):
+    if url:
         with closing(Connection(url)) as connection, suppress(RecstoreError):
-            _compact(connection)
             connection.call("SHUTDOWN")
     fcntl.flock(users, fcntl.LOCK_UN)
     with _locked(directory / "server.lock"):
