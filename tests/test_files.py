@@ -167,7 +167,7 @@ def test_a_bad_json_line_is_skipped_and_located():
         "user,item\n,A\n",
         "[]",
         b"PK\x03\x04",
-        gzip.compress(b"a" * 99)[:-9],
+        gzip.compress(b"a" * 99, mtime=0)[:-9],
     ],
 )
 def test_a_file_with_no_usable_row_is_refused(content):

@@ -29,7 +29,9 @@ def test_one_of_each_fault_loses_nothing(tmp_path):
 
 
 def test_the_fault_test_fails_without_the_fence(tmp_path):
-    assert Trial(tmp_path, seed=1, workers=2, fenced=False).run(["pause"])
+    """A paused worker does no harm if it happens to notice the lost lease before it writes."""
+    trials = (Trial(tmp_path / str(seed), seed, workers=2, fenced=False) for seed in range(8))
+    assert any(trial.run(["pause"]) for trial in trials)
 
 
 def test_a_standby_takes_over_and_stops_cleanly(start):
