@@ -4,8 +4,6 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-import orjson
-
 from recstore.client.contributions import Like, contributions, disliked, likes_of, ranked
 from recstore.client.lookup import Lookup
 from recstore.client.results import Contribution, Explanation, Result, SimilarUser
@@ -14,7 +12,7 @@ from recstore.details import Details
 from recstore.errors import InvalidInput
 from recstore.records import Record
 from recstore.settings import Settings
-from recstore.store.codec import decode_list, decode_records, decode_seen
+from recstore.store.codec import decode_list, decode_records, decode_seen, list_columns
 from recstore.store.connection import FORMAT, Connection, newer_format
 from recstore.store.keys import Keys
 from recstore.store.scripts import READ_LIST
@@ -118,7 +116,7 @@ class Reader:
         reply = self._connection.run(READ_LIST, names, owner, query.n + len(exclude), FORMAT)
         if not reply:
             return []
-        items, scores = orjson.loads(reply.pop()).values()
+        items, scores = list_columns(reply.pop())
         results = []
         for item, score, state in zip(items, scores, reply, strict=False):
             if state == 1:

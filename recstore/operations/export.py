@@ -5,11 +5,11 @@ from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
-import orjson
 
 from recstore.files.writing import MILLISECONDS, NUMBER, TEXT, WHOLE, write_table
 from recstore.records import NO_TIME
 from recstore.store.bulk import scan_records
+from recstore.store.codec import list_columns
 from recstore.store.stream import Stream
 
 _ROWS_PER_PAGE = 5000
@@ -45,7 +45,7 @@ def _lists(stream: Stream, key: str) -> Iterator[tuple[list[Any], ...]]:
     for stored in stream.connection.scan(key):
         page: tuple[list[Any], ...] = ([], [], [], [])
         for owner in stored.keys() - met:
-            members, scores = orjson.loads(stored[owner]).values()
+            members, scores = list_columns(stored[owner])
             ranks = range(1, len(members) + 1)
             parts = ([owner.decode()] * len(members), ranks, members, scores)
             for column, part in zip(page, parts, strict=True):

@@ -4,14 +4,12 @@ import math
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple
 
-import orjson
-
 from recstore.details import Details
 from recstore.model.reference import Ranked, Reference
 from recstore.operations.snapshot import read_consistently
 from recstore.rows import Rows
 from recstore.store.bulk import scan_records
-from recstore.store.codec import decode_counters, decode_ranking
+from recstore.store.codec import decode_counters, decode_ranking, list_columns
 from recstore.store.keys import POPULAR_FIELD
 from recstore.store.state import State
 from recstore.store.stream import Stream
@@ -80,11 +78,6 @@ def _read(stream: Stream) -> _Stored:
     return _Stored(stream.state(), records, hashes, sorted(ranking))
 
 
-def _as_list(stored: bytes) -> Ranked:
-    members, scores = orjson.loads(stored).values()
-    return members, scores
-
-
 def _as_counters(stored: bytes) -> Ranked:
     counters = decode_counters(stored)
     return sorted(counters), [counters[item] for item in sorted(counters)]
@@ -106,7 +99,7 @@ def _compare(
     name: str,
     stored: dict[str, bytes],
     expected: Iterable[tuple[str, Ranked]],
-    decode: Callable[[bytes], Ranked] = _as_list,
+    decode: Callable[[bytes], Ranked] = list_columns,
 ) -> Iterator[str]:
     unexpected = set(stored)
     for owner, (members, scores) in expected:

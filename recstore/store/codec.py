@@ -56,11 +56,13 @@ def decode_counters(blob: bytes | None) -> dict[str, float]:
     return {name: counter for name, (counter,) in zip(names, cells, strict=True)}
 
 
-def decode_list(stored: bytes | None) -> list[tuple[str, float]]:
-    if not stored:
-        return []
+def list_columns(stored: bytes) -> tuple[list[str], list[float]]:
     members, scores = orjson.loads(stored).values()
-    return list(zip(members, scores, strict=True))
+    return members, scores
+
+
+def decode_list(stored: bytes | None) -> list[tuple[str, float]]:
+    return list(zip(*list_columns(stored), strict=True)) if stored else []
 
 
 def ranking_member(tag: str, recent: int, ever: int, item: str) -> bytes:
