@@ -23,6 +23,7 @@ settings.register_profile(
     derandomize=True,
     deadline=None,
     database=None,
+    report_multiple_bugs=False,
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
@@ -91,7 +92,9 @@ class Store(Client):
 
     def lists(self):
         self.wait(timeout=90)
-        return [self.redis.hgetall(key) for key in (self.keys.similar, self.keys.recs)]
+        return [
+            self.redis.hgetall(key) for key in (self.keys.similar, self.keys.next, self.keys.recs)
+        ]
 
     def stand_in(self):
         """Does the worker's job in this process, as a command does when no worker is alive."""
@@ -151,6 +154,13 @@ def _emptied(server, namespace):
 def store(shared_server, _served):
     """An empty namespace that a real worker process serves."""
     return _emptied(shared_server, "one")
+
+
+@pytest.fixture
+def cosine(store):
+    """For scores that are easy to check by hand."""
+    store.configure({}, preset="cosine")
+    return store
 
 
 @pytest.fixture

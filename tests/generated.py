@@ -29,10 +29,29 @@ SETTINGS = {
     "min_strength": [0, 2],
     "popularity_boost": [0.25, 0, -0.5],
     "recency_half_life": [10, 0, 1],
-    "focus": [0, 0, 1, 1.5],
-    "damping": [0, 0, 0.8, 1],
+    "focus": [2, 0, 0, 1, 1.5],
+    "damping": [0.4, 0, 0.8, 1],
     "asymmetry": [0.5, 0.5, 0, 0.9, 1],
-    "min_common_users": [1, 1, 2, 3],
+    "min_common_users": [1, 1, 1, 2, 3],
+    "support": [20, 0, 1.5],
+    "norm_steps": [8, 1, 0],
+    "tag_weight": [2, 2, 0, 9],
+    "recency": [0.75, 0, 2],
+    "normalise": [True, False],
+    "next_share": [0.65, 0.65, 0.65, 0],
+    "next_window": [2, 1, 8],
+    "next_decay": [0.6, 0],
+    "next_backward": [0.35, 0, 1],
+    "next_asymmetry": [0.8, 0, 1],
+    "next_focus": [1.5, 0, 2.5],
+    "next_recency": [1, 0],
+    "second_round": [0, 0, 0.5, -1],
+    "second_voters": [2, 20],
+    "return_weight": [2.5, 0],
+    "trend": [0.375, 0, 1],
+    "popular_share": [0.75, 0],
+    "trend_window": [16, 3, 40, 3000],
+    "trend_span": [0.02, 0.4],
     "popular_window": [10000, 1, 10],
     "max_history": [5000, 5000, 2, 5],
     "weights.glance": [None, None, 0.3, 0],
@@ -67,6 +86,15 @@ def any_events(users=4, items=5):
     )
 
 
+def any_details(items):
+    """Few tags, so that their sizes keep crossing powers of two."""
+    tags = st.lists(st.sampled_from("abcd"), max_size=3)
+    return st.fixed_dictionaries(
+        {"op": st.just("set_item"), "item": st.sampled_from(ids("i", items)), "tags": tags},
+        optional={"hidden": st.booleans()},
+    )
+
+
 def ids(prefix, count):
     return [f"{prefix}{n}" for n in range(count)]
 
@@ -74,13 +102,14 @@ def ids(prefix, count):
 def crowd(seed, count, users, items, is_plain=False):
     """A background of timed events, which would be slow to draw one by one."""
     rng = random.Random(seed)
+    latest = rng.choice([9, 9, 200])
     return [
         {
             "user": f"u{rng.randrange(users)}",
             "item": f"i{min(rng.randrange(items), rng.randrange(items))}",
             "type": "view" if is_plain else rng.choice(TYPES),
             "value": None if is_plain else rng.choice(VALUES),
-            "time": rng.randrange(1, 9),
+            "time": rng.randrange(1, latest),
         }
         for _ in range(count)
     ]

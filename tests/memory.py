@@ -22,7 +22,7 @@ class InMemory:
     def __init__(self, settings):
         self.engine, self.now = Engine(settings), 1000 * QUEUED_FROM + 10**8
         self.contents = Contents(self.engine, Tombstones({}), {}, QueueClock(0))
-        self.similar, self.peers, self.recs = {}, {}, {}
+        self.similar, self.next, self.peers, self.recs, self.standings = {}, {}, {}, {}, {}
 
     def apply(self, events):
         for event in events:
@@ -46,33 +46,41 @@ class InMemory:
     def follow(self):
         self.view = view = self.engine.update()
         touched, users, items = view.touched, self.engine.users.names, self.engine.items.names
-        _keep(self.similar, view.neighbours.lists(touched.similar), items, items)
+        for source in ("similar", "next"):
+            held = getattr(self, source)
+            if source in view.sources:
+                _keep(held, view.sources[source].lists(touched.neighbours[source]), items, items)
+            else:
+                held.clear()
         if view.peers:
             _keep(self.peers, view.peers.lists(touched.similar_users), users, users)
         else:
             self.peers.clear()
         _keep(self.recs, view.recommend(touched.recommendations), users, items)
-        _keep(self.recs, view.recommend(view.take_stale_users()), users, items)
+        later = view.start_round()
+        _keep(self.recs, view.recommend(later.users), users, items)
+        for some in (touched.standings, later.standings):
+            self.standings |= {
+                items[n]: row for n, row in zip(some, view.standings(some).tolist(), strict=True)
+            }
 
     def assert_equals_a_rebuild(self):
         self.follow()
         engine, items = self.engine, self.engine.items
-        hidden = {item for item, details in self.contents.catalogue.items() if details.hidden}
         records = Rows.joined(filter(len, map(engine.records_of, engine.users)))
-        reference = Reference(records, engine.settings, hidden)
+        reference = Reference(records, engine.settings, self.contents.catalogue)
         assert self.view.graph.ratings_above_max == reference.ratings_above_max
-        assert_same_lists(self.similar, reference.similar(), 1e-9)
+        assert_same_lists(self.similar, reference.neighbours("similar"), 1e-9)
+        assert_same_lists(self.next, reference.neighbours("next"), 1e-9)
+        known = {item: ([], row) for item, row in self.standings.items() if row[0]}
+        assert_same_lists(known, ((item, ([], row)) for item, row in reference.standings()), 1e-9)
         assert_same_lists(self.peers, reference.similar_users(), 1e-9)
         assert_same_lists(self.recs, reference.recommendations(), 1e-9)
         popularity = self.view.popularity()
         best = popularity.best(1000, items.ranks())
         names = [items.names[item] for item in best]
         assert (names, popularity.recent[best].tolist()) == reference.popular()
-        assert engine.ledger.sizes == (
-            len(reference.users),
-            len(reference.items),
-            reference.pair_count,
-        )
+        assert engine.ledger.sizes == reference.sizes
 
 
 def _keep(held, lists, owners, names):

@@ -27,7 +27,9 @@ def test_the_embedded_server_keeps_its_data_and_stops(tmp_path):
     assert [process.wait(120) for process in both] == [0, 0]
     assert embedded_url(folder) is None
     done = cli("similar", "A", "--json", env=variables)
-    assert json.loads(done.stdout) == [{"item": "B", "score": 1.0, "source": "model"}]
+    assert json.loads(done.stdout) == [
+        {"item": "B", "score": round(2**-0.4 / 21, 5), "source": "model"}
+    ]
     assert "Started the embedded Redis" in done.stderr
     assert embedded_url(folder) is None
 

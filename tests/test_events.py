@@ -16,28 +16,28 @@ from tests.conftest import assert_verified, events, items, scored
 ODD_IDS = ["a&b+c", "[x] y/z", '"q"\\', "007", "7", "9007199254740993", "日本"]
 
 
-def test_cosines_and_recommendations(store):
-    store.load("u1:A,B; u2:A,B,C; u3:A")
-    assert scored(store.similar("A")) == [("B", 0.8165), ("C", 0.5774)]
-    assert scored(store.similar("B")) == [("A", 0.8165), ("C", 0.7071)]
-    assert items(store.recommend("u3")) == ["B", "C"]
+def test_cosines_and_recommendations(cosine):
+    cosine.load("u1:A,B; u2:A,B,C; u3:A")
+    assert scored(cosine.similar("A")) == [("B", 0.8165), ("C", 0.5774)]
+    assert scored(cosine.similar("B")) == [("A", 0.8165), ("C", 0.7071)]
+    assert items(cosine.recommend("u3")) == ["B", "C"]
 
 
-def test_an_app_needs_only_xadd_and_hget(store):
+def test_an_app_needs_only_xadd_and_hget(cosine):
     for event in events("u1:A,B; u2:A,B,C; u3:A"):
-        store.redis.xadd("recstore:{one}:events", event | {"value": "", "other": b"\xff"})
-    store.wait()
-    hget = store.redis.hget
+        cosine.redis.xadd("recstore:{one}:events", event | {"value": "", "other": b"\xff"})
+    cosine.wait()
+    hget = cosine.redis.hget
     assert hget("recstore:{one}:similar", "B") == b'{"items":["A","C"],"scores":[0.8165,0.7071]}'
     assert hget("recstore:{one}:popular", "all") == b'{"items":["A","B","C"],"scores":[3,2,1]}'
     assert json.loads(hget("recstore:{one}:recs", "u3"))["items"] == ["B", "C"]
     assert hget("recstore:{one}:recs", "u2") is None
 
 
-def test_an_event_changes_the_lists_of_items_that_it_never_named(store):
-    store.load("u1:A,B; u2:A,B,C; u3:A")
-    store.wait(store.push("u4", "B"))
-    assert scored(store.similar("A"))[0] == ("B", 0.6667)
+def test_an_event_changes_the_lists_of_items_that_it_never_named(cosine):
+    cosine.load("u1:A,B; u2:A,B,C; u3:A")
+    cosine.wait(cosine.push("u4", "B"))
+    assert scored(cosine.similar("A"))[0] == ("B", 0.6667)
 
 
 def test_other_users_follow_with_no_event_of_their_own(store):
@@ -85,7 +85,7 @@ def test_a_view_never_overwrites_a_rating(store):
     store.push("u1", "A", value=7)
     store.load("u1:A")
     assert [record.value for record in store.history("u1")] == [None, 7]
-    assert float(store.redis.hget(store.keys.norms, "A")) == pytest.approx(9)
+    assert store.recommend(friends=["u1"])[0].score == 3
 
 
 def test_queue_order_decides_within_a_millisecond(store):
@@ -101,13 +101,13 @@ def test_namespaces_share_nothing(store, other_store):
     assert (items(store.similar("A")), items(other_store.similar("A"))) == (["B"], ["C"])
 
 
-def test_ids_stay_exactly_as_they_are(store):
+def test_ids_stay_exactly_as_they_are(cosine):
     odd = [*ODD_IDS, "a/b:c {d}", " ", "\0\n", "é" * 128]
-    store.push_many({"user": user, "item": item} for user in odd[1:] for item in odd)
-    store.wait(store.push(odd[0], odd[0]))
-    assert items(store.recommend(odd[0], 20)) == sorted(odd[1:], key=str.encode)
-    assert items(store.similar(7, 1)) == items(store.similar("7", 1))
-    assert_verified(store)
+    cosine.push_many({"user": user, "item": item} for user in odd[1:] for item in odd)
+    cosine.wait(cosine.push(odd[0], odd[0]))
+    assert items(cosine.recommend(odd[0], 20)) == sorted(odd[1:], key=str.encode)
+    assert items(cosine.similar(7, 1)) == items(cosine.similar("7", 1))
+    assert_verified(cosine)
 
 
 @pytest.mark.parametrize(

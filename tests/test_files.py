@@ -293,10 +293,10 @@ def test_an_export_replays_to_the_same_records_and_lists(store, other_store, nam
             assert not any(cell[0] in "=+-@\t\r" for row in csv.reader(file) for cell in row[:3])
 
 
-def test_exported_lists(store):
-    store.load("u1:A,=B; u2:A")
-    store.cli("export", "recs", "recs.jsonl")
+def test_exported_lists(cosine):
+    cosine.load("u1:A,=B; u2:A")
+    cosine.cli("export", "recs", "recs.jsonl")
     expected = {"user": "u2", "rank": 1, "item": "=B", "score": 0.5946}
     assert json.loads(Path("recs.jsonl").read_text()) == expected
-    store.cli("export", "similar", "similar.csv")
+    cosine.cli("export", "similar", "similar.csv")
     assert "A,1,'=B,0.7071,1" in Path("similar.csv").read_text()

@@ -13,7 +13,7 @@ def web(shared_server):
         yield web
 
 
-def test_events_go_in_and_lists_come_out(store, web):
+def test_events_go_in_and_lists_come_out(cosine, web):
     assert web.ask("/events", {"op": "set_item", "item": "B", "title": "Bee"})[0] == 202
     status, answer = web.ask("/events", events("u1:A,B; u2:A"), wait="true")
     assert (status, answer["accepted"]) == (200, 3)

@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 
 from recstore.domain.settings import Settings
 from recstore.model.ids import Ids
-from recstore.model.sources import candidates, counters, similar
-from tests.generated import any_events, any_settings, crowd, ids
+from recstore.model.sources import SOURCES, base, candidates, counters
+from tests.generated import any_details, any_events, any_settings, crowd
 from tests.memory import InMemory
 
 SEEDS = st.integers(0, 2**16)
@@ -23,10 +23,13 @@ def stories(draw):
     is_plain = draw(st.booleans())
     wave = SEEDS.map(lambda seed: crowd(seed, 60, users, items, is_plain))
     few = st.lists(any_events(min(users, 8), min(items, 10)), min_size=1, max_size=4)
-    fields = {"op": st.just("set_item"), "item": st.sampled_from(ids("i", 6))}
-    hiding = st.fixed_dictionaries(fields | {"hidden": st.booleans()}).map(lambda event: [event])
-    step = st.sampled_from([few, few, few, few, wave, wave, hiding, any_settings])
-    return [draw(wave), *(draw(draw(step)) for _ in range(draw(st.integers(1, 20))))]
+    details = st.lists(any_details(min(items, 10) + 3), min_size=1, max_size=6)
+    mixed = st.tuples(few, details).map(lambda both: both[0] + both[1])
+    step = st.sampled_from([few, few, few, few, wave, wave, details, mixed, any_settings])
+    return [
+        draw(wave) + draw(details),
+        *(draw(draw(step)) for _ in range(draw(st.integers(1, 20)))),
+    ]
 
 
 @settings(max_examples=120)
@@ -51,7 +54,7 @@ def test_a_change_of_one_setting_equals_a_rebuild(old, new, seed):
 
 
 def test_a_like_counts_half_after_a_half_life():
-    memory = InMemory(Settings(recency_half_life=2, popularity_boost=0))
+    memory = InMemory(Settings().updated({"recency_half_life": 2, "popularity_boost": 0}, "cosine"))
     likes = [("u", "A", 1), ("u", "x", 2), ("u", "y", 3), ("v", "A", 1), ("v", "B", 1)]
     memory.apply({"user": user, "item": item, "time": time} for user, item, time in likes)
     memory.assert_equals_a_rebuild()
@@ -59,20 +62,22 @@ def test_a_like_counts_half_after_a_half_life():
 
 
 def test_a_full_budget_for_dense_rows_changes_no_list(monkeypatch):
-    monkeypatch.setattr(counters, "_LEAST_BUDGET_BYTES", 3 * 8 * 40)
-    monkeypatch.setattr(counters, "_BUDGET_BYTES_PER_LIKE", 0)
+    monkeypatch.setattr(counters, "_LEAST_BUDGETED_LIKES", 1000)
+    for source in SOURCES.values():
+        monkeypatch.setattr(source, "dense_bytes_per_like", 1)
     memory = InMemory(Settings(neighbours=3))
     for seed in range(8):
         memory.apply(
             [*crowd(seed, 80, 40, 15), {"op": "forget_user", "user": f"u{seed}", "time": 4}]
         )
         memory.assert_equals_a_rebuild()
-    heavy = memory.view.neighbours._heavy
-    assert 0 < np.count_nonzero(heavy.slot != counters.NO_SLOT) == len(heavy.dense) < 15
+    for source in memory.view.sources.values():
+        dense = source._heavy.dense
+        assert 0 < np.count_nonzero(dense.slot != counters.NO_SLOT) == len(dense.sums) < 15
 
 
 def test_patches_that_overflow_their_buffer_go_in_several_passes(monkeypatch):
-    monkeypatch.setattr(similar, "_PATCHES_AT_ONCE", 0)
+    monkeypatch.setattr(base, "_PATCHES_AT_ONCE", 0)
     rank, left_over = candidates.rank_changed_rows, []
 
     def watched(state, rows, items, *more):
@@ -89,7 +94,7 @@ def test_patches_that_overflow_their_buffer_go_in_several_passes(monkeypatch):
 
 
 def test_a_huge_strength_that_is_removed_leaves_no_ghost():
-    memory = InMemory(Settings())
+    memory = InMemory(Settings(support=0, norm_steps=0, damping=0))
     many = [{"user": n, "item": item, "value": 0.01} for n in range(99) for item in "AB"]
     one = [{"user": "x", "item": item, "type": "purchase", "value": 1e6} for item in "ABC"]
     for events in (many, one, [{"op": "forget_user", "user": "x"}]):

@@ -120,13 +120,13 @@ def test_a_chunk_with_a_time_before_the_year_1_is_a_dead_letter(store):
 SHORT_OF_MEMORY = """
 import os
 from recstore.cli import main
-from recstore.model.sources.similar import Neighbours
-build = Neighbours.build
+from recstore.model.sources import Source
+build = Source.build
 def build_or_fail(self, *arguments):
     if self.rows.published > 100:
         %s
     build(self, *arguments)
-Neighbours.build = build_or_fail
+Source.build = build_or_fail
 main()
 """
 

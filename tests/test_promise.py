@@ -19,6 +19,7 @@ from scripts.oracle import agrees, histories
 from tests.conftest import assert_verified, items
 from tests.generated import (
     QUEUED_FROM,
+    any_details,
     any_events,
     any_settings,
     assert_same_lists,
@@ -30,14 +31,7 @@ from tests.generated import (
 
 USERS = ids("u", 12)
 WAVES = st.integers(0, 2**16).map(lambda seed: crowd(seed, 80, len(USERS), 20))
-DETAILS = st.fixed_dictionaries(
-    {
-        "op": st.just("set_item"),
-        "item": st.sampled_from(ids("i", 5)),
-        "hidden": st.booleans(),
-        "tags": st.sampled_from(["a", "a,b", ","]),
-    }
-)
+DETAILS = any_details(23)
 FEW = st.lists(st.one_of(any_events(), any_events(), DETAILS), min_size=1, max_size=8)
 
 
@@ -55,15 +49,17 @@ def stored_reference(store, log, wanted):
     found, expected = {user: store.history(user) for user in USERS}, histories(log)
     for user in USERS:
         assert agrees(found[user], expected.get(user, []), QUEUED_FROM), user
-    details = store.stream.connection.run(store.reader.details(ids("i", 5)))
-    hidden = {item for item, each in zip(ids("i", 5), details, strict=True) if each.hidden}
-    return Reference(Rows.joined(scan_records(store.stream.connection, store.keys)), wanted, hidden)
+    details = store.stream.connection.run(store.reader.details(ids("i", 23)))
+    catalogue = dict(zip(ids("i", 23), details, strict=True))
+    records = Rows.joined(scan_records(store.stream.connection, store.keys))
+    return Reference(records, wanted, catalogue)
 
 
 def assert_as_expected(store, log, wanted):
     reference = stored_reference(store, log, wanted)
     for key, expected in (
-        (store.keys.similar, reference.similar()),
+        (store.keys.similar, reference.neighbours("similar")),
+        (store.keys.next, reference.neighbours("next")),
         (store.keys.similar_users, reference.similar_users()),
         (store.keys.recs, reference.recommendations()),
     ):
@@ -90,7 +86,7 @@ def test_lists_equal_a_rebuild_after_every_batch(idle, store, worker, steps):
         assert_as_expected(store, log, wanted)
 
 
-@settings(max_examples=12)
+@settings(max_examples=25)
 @given(WAVES, FEW, any_settings)
 def test_lists_scored_at_read_time_equal_the_reference(store, wave, few, wanted):
     store.empty()
@@ -102,6 +98,11 @@ def test_lists_scored_at_read_time_equal_the_reference(store, wave, few, wanted)
     lists = {user: (items(each), [r.score for r in each]) for user, each in deep.items() if each}
     reference = stored_reference(store, wave + few, wanted.updated({"recommendations": 20}))
     assert_same_lists(lists, reference.recommendations(), 0.002)
+    for user in USERS[:4]:
+        for result in store.recommend(user, 20, fallback=False, include_seen=True):
+            score, because = store.explain(user, result.item)
+            assert score == pytest.approx(result.score, rel=0.001)
+            assert score == pytest.approx(sum(sum(part.sources.values()) for part in because))
 
 
 class Crash(BaseException):

@@ -26,6 +26,9 @@ class OverHttp:
     def similar(self, item, n=10, **more):
         return self._list("/similar", item=item, n=n, **more)
 
+    def next(self, item, n=10, **more):
+        return self._list("/next", item=item, n=n, **more)
+
     def popular(self, n=10, **more):
         return self._list("/popular", n=n, **more)
 
@@ -125,8 +128,30 @@ def test_a_basket_scores_like_a_history_and_stores_nothing(store, reads):
     store.push_many({"user": "u", "item": item, "time": 1} for item in "AB")
     store.load("u1:A,B,C; u2:A,D; u3:B,C")
     applied = store.stream.state().progress.applied
-    assert reads.recommend(items=["A", "B", "unknown"]) == reads.recommend("u")
+    assert reads.recommend(items=["A", "B"]) == reads.recommend("u")
+    assert items(reads.recommend(items=["A", "B", "unknown"])) == items(reads.recommend("u"))
     assert store.stream.state().progress.applied == applied
+
+
+def test_a_visit_scores_like_a_history_and_stores_nothing(store, reads):
+    store.load("u1:A,B,C; u2:A,D; u3:B,C; u4:D,E; u:B,A,B,B")
+    applied, visit = store.stream.state().progress.applied, ["B", "A", "B", "B"]
+    assert reads.recommend(visit=visit) == reads.recommend("u")
+    repeats = reads.recommend(visit=visit, include_seen=True)
+    assert repeats == reads.recommend("u", include_seen=True)
+    assert [item for item in items(repeats) if item in visit] == ["B", "A"]
+    assert "C" not in items(reads.recommend("u3", visit=["A"]))
+    assert store.stream.state().progress.applied == applied
+
+
+def test_next_takes_the_filters_of_similar(store, reads):
+    store.set_item("C", title="Sea", tags=["blue"])
+    store.load("u1:A,B,C,D; u2:A,B")
+    assert items(reads.next("A")) == ["B", "C", "D"]
+    assert items(reads.next("A", 1, exclude=["B"])) == ["C"]
+    assert [result.title for result in reads.next("A", tags=["blue"])] == ["Sea"]
+    store.wait(store.set_item("B", hidden=True))
+    assert items(reads.next("A")) == ["C", "D"]
 
 
 def test_friends_rank_by_their_strengths(store, reads):
@@ -150,11 +175,14 @@ def test_contributions_add_up_to_the_score(store, web):
     explanation = store.explain("u3", "C")
     assert explanation.score == pytest.approx(offered.score, rel=0.002)
     assert [(part.item, part.title) for part in explanation.because] == [
-        ("A", "Apple"),
         ("B", None),
+        ("A", "Apple"),
     ]
     answer = web.get("/explain", user="u3", item="C")
     assert sum(part["contribution"] for part in answer["because"]) == answer["score"] > 0
+    first = answer["because"][0]
+    assert (first["source"], first["sources"]) == ("next", explanation.because[0].sources)
+    assert first["sources"].keys() == {"similar", "next"}
     store.wait(store.configure({"scorer": "average"}))
     with pytest.raises(InvalidInput, match="cannot explain"):
         store.explain("u3", "C")
@@ -172,7 +200,16 @@ def test_recommend_many_equals_recommend_in_few_round_trips(store):
 
 
 @pytest.mark.parametrize(
-    "arguments", [{"n": 0}, {"n": 501}, {"n": 2.5}, {"exclude": "A"}, {"items": range(9999)}]
+    "arguments",
+    [
+        {"n": 0},
+        {"n": 501},
+        {"n": 2.5},
+        {"exclude": "A"},
+        {"items": range(9999)},
+        {"visit": "A"},
+        {"visit": ["A"], "items": ["B"]},
+    ],
 )
 def test_bad_arguments_raise(idle, arguments):
     with pytest.raises(InvalidInput):

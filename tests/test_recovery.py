@@ -47,6 +47,9 @@ def test_a_takeover_in_the_middle_of_a_round_rewrites_few_lists(loaded):
 
 
 def test_a_quiet_worker_learns_the_stored_lists_and_then_writes_less(loaded):
+    loaded.configure({"norm_steps": 0})  # so that both events touch the same lists
+    loaded.stand_in()
+
     def cost_of_an_event(is_quiet_first, user):
         with Loop(loaded.server.url, ["default"]) as loop:
             token = loaded.stream.state().token
@@ -67,7 +70,7 @@ def test_a_quiet_worker_learns_the_stored_lists_and_then_writes_less(loaded):
 @pytest.mark.parametrize("most_owed", [0, 5000])
 def test_visible_means_visible_after_a_crash(idle, monkeypatch, calls, most_owed):
     monkeypatch.setattr("recstore_worker.commit._MOST_OWED", most_owed)
-    idle.configure({"scorer": "users"})
+    idle.configure({"scorer": "users"}, preset="cosine")
     idle.push_many({"user": user, "item": item} for user, item in ("aA", "aB", "bB", "bC"))
     idle.push("private-id", "A")
     idle.stand_in()
@@ -86,7 +89,9 @@ def test_a_takeover_mends_whatever_it_finds(loaded):
     redis.hset(keys.similar, mapping={"i1": "garbage", "ghost": "{}", b"\xff": "{}"})
     redis.hset(keys.recs, "u1", '{"items":["nobody"],"scores":[1]}')
     redis.hset(keys.counters, "i2", "\0")
-    redis.hset(keys.norms, mapping={"i3": -1, "i4": 77})
+    redis.hset(keys.next, "i5", "{}")
+    redis.hdel(keys.next_counters, "i6")
+    redis.hset(keys.norms, mapping={"i3": -1, "i4": bytes(40)})
     redis.hdel(keys.recs, "u2")
     redis.hset(keys.similar_users, "u3", "{}")
     redis.zpopmax(keys.ranking)

@@ -40,6 +40,7 @@ def bytes_per_call(store, action):
 
 
 def test_a_hub_item(watched):
+    watched.configure({"support": 0, "norm_steps": 0, "damping": 0})
     replay(watched, ((f"u{n}", item) for n in range(100_000) for item in ("hub", f"i{n % 50_000}")))
     watched.redis.config_set("client-query-buffer-limit", "1mb")  # a larger call is cut off
     watched.wait(watched.push("u1", "hub", value=1023), timeout=60)

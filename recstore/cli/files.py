@@ -114,7 +114,7 @@ def items(
 @command(_PANEL)
 def export(
     session: Session,
-    what: Annotated[Literal["events", "recs", "similar"], typer.Argument()],
+    what: Annotated[Literal["events", "recs", "similar", "next"], typer.Argument()],
     file: Annotated[Path, typer.Argument(help="Ending in .csv, .jsonl or .parquet.")],
 ) -> None:
     """Write the records, or all lists of one kind, to a file."""

@@ -39,8 +39,9 @@ def recommend(
     include_seen: Annotated[bool, typer.Option("--include-seen", help="Allow repeats.")] = False,
     items: Annotated[list[str] | None, typer.Option("--item", help="A basket to score.")] = None,
     friends: Annotated[list[str] | None, typer.Option("--friend", help="Use their likes.")] = None,
+    visit: Annotated[list[str] | None, typer.Option(help="Items viewed, oldest first.")] = None,
 ) -> None:
-    """Recommend items to a user, or for a basket."""
+    """Recommend items to a user, or for a visit or a basket."""
     results = session.client.recommend(
         user,
         n,
@@ -50,6 +51,7 @@ def recommend(
         include_seen=include_seen,
         items=items,
         friends=friends,
+        visit=visit,
     )
     _show(session, results)
 
@@ -60,6 +62,14 @@ def similar(
 ) -> None:
     """List an item's neighbours."""
     _show(session, session.client.similar(item, n, exclude=exclude, tags=tags))
+
+
+@command(_PANEL, "next")
+def taken_next(
+    session: Session, item: str, n: Count = 10, exclude: Exclude = None, tags: Tags = None
+) -> None:
+    """List what people take after an item."""
+    _show(session, session.client.next(item, n, exclude=exclude, tags=tags))
 
 
 @command(_PANEL)
@@ -79,8 +89,9 @@ def similar_users(session: Session, user: str, n: Count = 10) -> None:
 def explain(session: Session, user: str, item: str) -> None:
     """Show how much each of a user's likes adds to an item's score."""
     explanation = session.client.explain(user, item)
-    headings, title = ("because of", "contribution", ""), f"Score {explanation.score:.4g}"
-    session.show(as_json(explanation), lambda: print_table(headings, explanation.because, title))
+    headings, title = ("because of", "contribution", "mostly", ""), f"Score {explanation.score:.4g}"
+    rows = ((part.item, part.contribution, part.source, part.title) for part in explanation.because)
+    session.show(as_json(explanation), lambda: print_table(headings, rows, title))
 
 
 @command(_PANEL)

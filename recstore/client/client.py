@@ -137,12 +137,13 @@ class Client:
         include_seen: bool = False,
         items: Iterable[Id] | None = None,
         friends: Iterable[Id] | None = None,
+        visit: Iterable[Id] | None = None,
     ) -> list[Result]:
         """The best unseen items, filled up with popular ones unless `fallback` is off.
 
-        A basket of `items`, or `friends`, takes the place of the user's own history.
+        A `visit` (oldest first), a basket of `items`, or `friends` replace the user's own history.
         """
-        query = Query.checked(n, exclude, tags, fallback, include_seen, items, friends)
+        query = Query.checked(n, exclude, tags, fallback, include_seen, items, friends, visit)
         return self._run(self.reader.recommend(user, query))
 
     def recommend_many(
@@ -167,7 +168,18 @@ class Client:
         exclude: Iterable[Id] | None = None,
         tags: Iterable[str] | None = None,
     ) -> list[Result]:
-        return self._run(self.reader.similar(item, Query.checked(n, exclude, tags)))
+        return self._run(self.reader.neighbours("similar", item, Query.checked(n, exclude, tags)))
+
+    def next(
+        self,
+        item: Id,
+        n: int = 10,
+        *,
+        exclude: Iterable[Id] | None = None,
+        tags: Iterable[str] | None = None,
+    ) -> list[Result]:
+        """What people take after this item."""
+        return self._run(self.reader.neighbours("next", item, Query.checked(n, exclude, tags)))
 
     def popular(
         self, n: int = 10, *, exclude: Iterable[Id] | None = None, tags: Iterable[str] | None = None
@@ -182,7 +194,7 @@ class Client:
         return self._run(self.reader.history(user))
 
     def explain(self, user: Id, item: Id) -> Explanation:
-        """How much each of the user's likes adds to the item's score."""
+        """How much each of the user's likes adds to the item's score, and from which source."""
         return self._run(self.reader.explain(user, item))
 
     def _push_one(self, **fields: Any) -> str:

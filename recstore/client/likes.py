@@ -1,13 +1,14 @@
 """What a user has seen, likes and dislikes, from the stored records."""
 
-from collections import defaultdict
-from itertools import groupby
+from bisect import bisect_right
+from collections import Counter, defaultdict
+from collections.abc import Sequence
 from typing import NamedTuple
 
-from recstore.domain.records import newness_of
+from recstore.domain.records import MAX_REPEATS, newness_of
 from recstore.domain.scoring import repeat_factor
 from recstore.domain.settings import Settings
-from recstore.domain.stamps import time_of
+from recstore.domain.stamps import end_of, time_of
 from recstore.domain.strength import DISLIKED, Pair, code_of, rules_of, strength_of, weigh
 from recstore.store.formats.records import decode_names, decode_occurrences
 
@@ -16,7 +17,10 @@ class Like(NamedTuple):
     item: str
     weight: float = 1.0
     """Its strength, times the factor for its repeats."""
-    later_likes: int = 0
+    later: int = 0
+    """How many of the user's likes are later."""
+    later_ms: int = 0
+    """How many are in a later millisecond."""
 
 
 def seen(stored: bytes | None, settings: Settings) -> set[str]:
@@ -36,15 +40,27 @@ def likes_of(stored: bytes | None, settings: Settings) -> list[Like]:
     """The likes that count, newest first."""
     pairs, stamps = _weighed(stored, settings)
     strengths = {item: strength_of(pair) for item, pair in pairs.items()}
-    times = {item: time_of(stamps[pairs[item].latest - 1]) for item in pairs if strengths[item] > 0}
-    liked = sorted(times, key=lambda item: (-times[item], item))
-    likes: list[Like] = []
-    for _, tied in groupby(liked[: settings.max_history], times.get):
-        later = len(likes)
-        for item in tied:
-            weight = strengths[item] * repeat_factor(pairs[item].repeats, settings)
-            likes.append(Like(item, weight, later))
-    return likes
+    stamp = {item: stamps[pairs[item].latest - 1] for item in pairs if strengths[item] > 0}
+    liked = sorted(stamp, key=lambda item: (-time_of(stamp[item]), item))[: settings.max_history]
+    order = sorted(stamp[item] for item in liked)
+    return [
+        Like(
+            item,
+            strengths[item] * repeat_factor(pairs[item].repeats, settings),
+            len(order) - bisect_right(order, stamp[item]),
+            len(order) - bisect_right(order, end_of(time_of(stamp[item]))),
+        )
+        for item in liked
+    ]
+
+
+def likes_in(visit: Sequence[str], settings: Settings) -> list[Like]:
+    """As if someone had viewed these, one after another."""
+    newest_first = list(Counter(reversed(visit)).items())[: settings.max_history]
+    return [
+        Like(item, repeat_factor(min(count, MAX_REPEATS), settings), later, later)
+        for later, (item, count) in enumerate(newest_first)
+    ]
 
 
 def _weighed(stored: bytes | None, settings: Settings) -> tuple[dict[str, Pair], list[int]]:

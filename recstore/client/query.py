@@ -10,7 +10,7 @@ from recstore.domain.settings import MAX_LIST
 from recstore.errors import InvalidInput
 
 MAX_IDS = 5000
-"""The most ids that `exclude`, `tags`, `items` or `friends` may hold."""
+"""The most ids that `exclude`, `tags`, `items`, `visit` or `friends` may hold."""
 
 Ids = Iterable[Id] | None
 
@@ -23,6 +23,7 @@ class Query(NamedTuple):
     include_seen: bool
     basket: Sequence[str] | None
     friends: Sequence[str] | None
+    visit: Sequence[str] | None
 
     @classmethod
     def checked(
@@ -34,8 +35,9 @@ class Query(NamedTuple):
         include_seen: bool = False,
         items: Ids = None,
         friends: Ids = None,
+        visit: Ids = None,
     ) -> Self:
-        return cls(
+        query = cls(
             checked_count(n),
             () if exclude is None else checked_ids("exclude", exclude),
             () if tags is None else checked_ids("tags", tags),
@@ -43,7 +45,15 @@ class Query(NamedTuple):
             include_seen,
             None if items is None else checked_ids("items", items),
             None if friends is None else checked_ids("friends", friends),
+            None if visit is None else checked_ids("visit", visit),
         )
+        if query.basket and query.visit:
+            raise InvalidInput("give a basket of items or a visit, not both")
+        return query
+
+    @property
+    def replaces_history(self) -> bool:
+        return bool(self.basket or self.friends or self.visit)
 
 
 def checked_count(n: int) -> int:

@@ -1,11 +1,11 @@
 """Every read, as a plan: written once for Python, the command line and HTTP."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
-from recstore.client.contributions import ranked, votes
-from recstore.client.likes import Like, disliked, likes_of, seen
+from recstore.client.contributions import Election, Ranked, ranked
+from recstore.client.likes import Like, disliked, likes_in, likes_of, seen
 from recstore.client.lookup import Lookup
 from recstore.client.query import Query, checked_count, checked_ids
 from recstore.client.results import Contribution, Explanation, Result, SimilarUser
@@ -29,8 +29,6 @@ _USERS_PER_TRIP = 500
 _FRIENDS_PER_TRIP = 100
 _LONGEST_DIRECT_READ = 100  # `read_list` fetches details whatever their size
 
-_Ranked = Iterator[tuple[str, float]]
-
 
 class Reader:
     def __init__(self, keys: Keys) -> None:
@@ -41,10 +39,10 @@ class Reader:
         return settings
 
     def recommend(self, user: Id | None, query: Query) -> Plan[list[Result]]:
-        if user is None and query.basket is None and query.friends is None:
-            raise InvalidInput("name a user, a basket of items, or friends")
+        if user is None and query.basket is None and query.friends is None and query.visit is None:
+            raise InvalidInput("name a user, a visit, a basket of items, or friends")
         keys, name = self._keys, "" if user is None else checked_id("user", user)
-        if name and not (query.include_seen or query.basket or query.friends):
+        if name and not (query.include_seen or query.replaces_history):
             results, _ = yield from self._head_of(keys.recs, name, query)
             if len(results) == query.n:
                 return results
@@ -64,13 +62,13 @@ class Reader:
                 results[user] = yield from self._assemble(settings, query, shared, *stored[user])
         return results
 
-    def similar(self, item: Id, query: Query) -> Plan[list[Result]]:
-        name = checked_id("item", item)
-        results, is_final = yield from self._head_of(self._keys.similar, name, query)
+    def neighbours(self, source: str, item: Id, query: Query) -> Plan[list[Result]]:
+        lists, name = self._keys.table(source).lists, checked_id("item", item)
+        results, is_final = yield from self._head_of(lists, name, query)
         if is_final:
             return results
         selection = Selection(Lookup(self._keys), query.n, query.exclude, query.tags)
-        _, stored = yield from self._with_settings((self._keys.similar, name))
+        _, stored = yield from self._with_settings((lists, name))
         yield from selection.offer(decode_list(stored), "model")
         return selection.results
 
@@ -106,16 +104,13 @@ class Reader:
                 f"cannot explain under scorer={settings.scorer}: only the sum scorer splits a "
                 "score into contributions"
             )
-        parts: dict[str, float] = {}
-
-        def credit(liked: str, _: str, amount: float) -> None:
-            parts[liked] = amount
-
-        likes = likes_of(stored, settings)
-        yield from votes(Lookup(self._keys), settings, likes, credit, only=name)
-        order = [liked for liked, _ in ranked(parts)]
+        likes, met = likes_of(stored, settings), seen(stored, settings)
+        election = Election(Lookup(self._keys), settings, likes, met, returns=True)
+        parts = yield from election.parts(name)
+        totals = {liked: sum(part.values()) for liked, part in parts.items()}
+        order = [liked for liked, _ in ranked(totals)]
         because = [
-            Contribution(liked, parts[liked], details.title)
+            Contribution(liked, totals[liked], details.title, parts[liked])
             for liked, details in zip(order, (yield from self.details(order)), strict=True)
         ]
         return Explanation(sum((part.contribution for part in because), 0.0), because)
@@ -148,29 +143,33 @@ class Reader:
         records: bytes | None,
         cached: bytes | None,
     ) -> Plan[list[Result]]:
-        if query.include_seen:
-            unwanted = disliked(records, settings)
-        else:
-            unwanted = seen(records, settings).union(query.basket or ())
+        met = seen(records, settings).union(query.basket or (), query.visit or ())
+        unwanted = disliked(records, settings) if query.include_seen else met
         selection = Selection(lookup, query.n, unwanted.union(query.exclude), query.tags)
+
+        def offer_scored(likes: Sequence[Like], returns: bool = query.include_seen) -> Plan[None]:
+            ranking = yield from Election(lookup, settings, likes, met, returns).ranking()
+            yield from selection.offer(ranking, "model")
+
+        if query.visit:
+            yield from offer_scored(likes_in(query.visit, settings))
         if query.basket:
             basket = [Like(item) for item in sorted(set(query.basket))[: settings.max_history]]
-            yield from selection.offer((yield from _scored(settings, basket, lookup)), "model")
+            yield from offer_scored(basket, returns=False)
         if query.friends:
             liked = yield from self._liked_by(settings, query.friends)
             yield from selection.offer(liked, "model")
-        if not (query.basket or query.friends):
+        if not query.replaces_history:
             listed = [] if query.include_seen else decode_list(cached)
             yield from selection.offer(listed, "model")
             may_go_deeper = query.include_seen or len(listed) >= settings.recommendations
             if selection.missing and may_go_deeper:
-                likes = likes_of(records, settings)
-                yield from selection.offer((yield from _scored(settings, likes, lookup)), "model")
+                yield from offer_scored(likes_of(records, settings))
         if query.fallback:
             yield from selection.offer_popular()
         return selection.results
 
-    def _liked_by(self, settings: Settings, friends: Sequence[str]) -> Plan[_Ranked]:
+    def _liked_by(self, settings: Settings, friends: Sequence[str]) -> Plan[Ranked]:
         scores: defaultdict[str, float] = defaultdict(float)
         names = sorted(set(friends))
         for first in range(0, len(names), _FRIENDS_PER_TRIP):
@@ -191,13 +190,3 @@ class Reader:
         if int(stored_format or 0) > FORMAT:
             raise newer_format(int(stored_format))
         return parse_settings(settings), *values
-
-
-def _scored(settings: Settings, likes: Sequence[Like], lookup: Lookup) -> Plan[_Ranked]:
-    scores: defaultdict[str, float] = defaultdict(float)
-
-    def credit(_: str, item: str, amount: float) -> None:
-        scores[item] += amount
-
-    yield from votes(lookup, settings, likes, credit)
-    return ranked(scores)

@@ -20,7 +20,14 @@ class SimilarUser(NamedTuple):
 class Contribution(NamedTuple):
     item: str
     contribution: float
-    title: str | None = None
+    title: str | None
+    sources: dict[str, float]
+    """Its parts: through `similar` or `next`, as a `return`, and for being `popular` now."""
+
+    @property
+    def source(self) -> str:
+        """That of the largest part."""
+        return max(self.sources, key=self.sources.__getitem__)
 
 
 class Explanation(NamedTuple):
@@ -33,4 +40,5 @@ def as_json(result: Result | SimilarUser | Contribution | Explanation) -> dict[s
     """The form that the command line and HTTP give, in which a missing title is left out."""
     if isinstance(result, Explanation):
         return {"score": result.score, "because": [as_json(part) for part in result.because]}
-    return {name: value for name, value in result._asdict().items() if value is not None}
+    fields = {name: value for name, value in result._asdict().items() if value is not None}
+    return fields | {"source": result.source} if isinstance(result, Contribution) else fields

@@ -37,7 +37,7 @@ class Records(Protocol):
     def count_between(self, since: int, before: int) -> int: ...
     def expire(self, before: int) -> None: ...
     def records_of(self, user: str) -> Rows: ...
-    def set_hidden(self, item: str, hidden: bool) -> None: ...
+    def describe(self, item: str, details: Details) -> None: ...
 
 
 class Contents:
@@ -62,7 +62,7 @@ class Contents:
         self._deletions: dict[str, int] = {}
         self._latest_queued = 0
         for item, details in catalogue.items():
-            records.set_hidden(item, details.hidden)
+            records.describe(item, details)
 
     def apply(self, event: Event, queued: int) -> None:
         self._latest_queued, given = queued, event.given_time(queued)
@@ -166,7 +166,7 @@ class Contents:
             self._details_changed(item, event.tags is not None or event.hidden is not None)
 
     def _details_changed(self, item: str, is_relisted: bool) -> None:
-        self._records.set_hidden(item, self.catalogue[item].hidden)
+        self._records.describe(item, self.catalogue[item])
         if not self.catalogue[item].values:
             del self.catalogue[item]
         self.unsaved_details.add(item)

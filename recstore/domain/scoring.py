@@ -1,15 +1,45 @@
 """The arithmetic that the engine and read-time scoring share, as docs/model.md states it.
 
-The engine compiles the scalar functions and gives arrays to the others; the client calls them all
-with plain floats.
+The engine compiles those functions that take only numbers; the client calls them as they are.
 """
 
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from recstore.domain.settings import Settings
 
 _LEAST_RECENCY = 1e-200  # an old like fades but never underflows, so its votes stay positive
+_LEAST_KEPT = 0.01  # of an item's votes, however much a second round takes away
+
+
+class Table(NamedTuple):
+    """How one table of neighbours takes part in a score."""
+
+    share: float
+    asymmetry: float
+    focus: float
+    recency: float
+
+
+def tables_of(settings: Settings) -> dict[str, Table]:
+    """The tables that these settings keep, by the name of their source."""
+    share = settings.next_share
+    tables = {"similar": Table(1 - share, settings.asymmetry, settings.focus, settings.recency)}
+    if share:
+        tables["next"] = Table(
+            share, settings.next_asymmetry, settings.next_focus, settings.next_recency
+        )
+    return tables
+
+
+class Standing(NamedTuple):
+    """All that a score needs to know of an item. The first fields are its norm in each table."""
+
+    similar: float
+    next: float
+    lift: float = 1.0
+    bonus: float = 0.0
+    return_rate: float = 0.0
 
 
 def repeat_factor(repeats: int, settings: Settings) -> float:
@@ -17,31 +47,22 @@ def repeat_factor(repeats: int, settings: Settings) -> float:
     return 1 + settings.repeat_boost * math.log(repeats) if repeats > 1 else 1.0
 
 
-def recency(later_likes: int, settings: Settings) -> float:
-    """How much a like still counts when the user has that many later ones."""
+def halved(later_likes: int, settings: Settings) -> float:
+    """What the half-life leaves of a like when the user has that many in later milliseconds."""
     if not settings.recency_half_life:
         return 1.0
     return max(float(0.5 ** (later_likes / settings.recency_half_life)), _LEAST_RECENCY)
 
 
-def divisors(norm: Any, asymmetry: float) -> tuple[Any, Any]:
+def faded(later_likes: int, table: Table) -> float:
+    """How much a like still counts in that table."""
+    return float((1 + later_likes) ** -table.recency)
+
+
+def divisors(norm: float, asymmetry: float) -> tuple[float, float]:
     """What divides a counter for its row's item, and for the neighbour."""
     return norm**asymmetry, norm ** (1 - asymmetry)
 
 
-def focused(counter: float, neighbour_divisor: float, focus: float) -> float:
-    """A neighbour's share of a like's one vote is in proportion to this."""
-    return float((counter / neighbour_divisor) ** focus)
-
-
-class Factors(NamedTuple):
-    """A vote is `of_like` for i, times c(i,j) or under `focus` j's share, times `of_item` for j."""
-
-    of_like: Any
-    of_item: Any
-
-
-def factors(norm: Any, settings: Settings) -> Factors:
-    boost = norm**settings.popularity_boost
-    own, as_neighbour = (1, 1) if settings.focus else divisors(norm, settings.asymmetry)
-    return Factors(1 / boost / own, boost / as_neighbour)
+def after_second_round(votes: float, echo: float, second_round: float) -> float:
+    return max((1 - second_round) * votes + second_round * echo, _LEAST_KEPT * votes)

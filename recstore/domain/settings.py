@@ -23,7 +23,24 @@ _MOST_SENSES_KEPT = 10_000
 
 PRESETS: dict[str, dict[str, Any]] = {
     "default": {},
-    "cosine": {"value_scale": "linear", "repeat_boost": 0.0, "plain_values": "amounts"},
+    "cosine": {
+        "value_scale": "linear",
+        "plain_values": "amounts",
+        "repeat_boost": 0.0,
+        "support": 0.0,
+        "norm_steps": 0,
+        "tag_weight": 0.0,
+        "damping": 0.0,
+        "focus": 0.0,
+        "recency": 0.0,
+        "recency_half_life": 10.0,
+        "popularity_boost": 0.25,
+        "normalise": False,
+        "next_share": 0.0,
+        "trend": 0.0,
+        "popular_share": 0.0,
+        "return_weight": 0.0,
+    },
 }
 """How each differs from the defaults."""
 _OUTSIDE_PRESETS = {*_BY_TYPE, "chosen", "rating_max", "plain_values", "max_history"}
@@ -73,12 +90,35 @@ class Settings(BaseModel):
     dislike_below: Annotated[float, Stage.LIKES, Field(ge=0)] = 0.0
     scorer: Annotated[Literal["sum", "average", "users"], Stage.SCORES] = "sum"
     min_strength: Annotated[float, Stage.SCORES, Field(ge=0)] = 0.0
-    popularity_boost: Annotated[float, Stage.SCORES, Field(ge=-2, le=2)] = 0.25
-    recency_half_life: Annotated[float, Stage.SCORES, Field(ge=0)] = 10.0
-    focus: Annotated[float, Stage.SCORES, Field(ge=0, le=3)] = 0.0
-    damping: Annotated[float, Stage.NEIGHBOURS, Field(ge=0, le=2)] = 0.0
-    asymmetry: Annotated[float, Stage.NEIGHBOURS, Field(ge=0, le=1)] = 0.5
+
+    support: Annotated[float, Stage.NEIGHBOURS, Field(ge=0, le=10_000)] = 20.0
+    norm_steps: Annotated[int, Stage.NEIGHBOURS, Field(ge=0, le=1000)] = 8
+    tag_weight: Annotated[float, Stage.NEIGHBOURS, Field(ge=0, le=100)] = 2.0
     min_common_users: Annotated[int, Stage.NEIGHBOURS, Field(ge=1, le=1_000_000)] = 1
+    damping: Annotated[float, Stage.NEIGHBOURS, Field(ge=0, le=2)] = 0.4
+    asymmetry: Annotated[float, Stage.NEIGHBOURS, Field(ge=0, le=1)] = 0.5
+    focus: Annotated[float, Stage.SCORES, Field(ge=0, le=3)] = 2.0
+    recency: Annotated[float, Stage.SCORES, Field(ge=0, le=3)] = 0.75
+
+    next_share: Annotated[float, Stage.SCORES, Field(ge=0, le=0.95)] = 0.65
+    next_window: Annotated[int, Stage.NEIGHBOURS, Field(ge=1, le=64)] = 8
+    next_decay: Annotated[float, Stage.NEIGHBOURS, Field(ge=0, le=3)] = 0.6
+    next_backward: Annotated[float, Stage.NEIGHBOURS, Field(ge=0, le=1)] = 0.35
+    next_asymmetry: Annotated[float, Stage.NEIGHBOURS, Field(ge=0, le=1)] = 0.8
+    next_focus: Annotated[float, Stage.SCORES, Field(ge=0, le=3)] = 1.5
+    next_recency: Annotated[float, Stage.SCORES, Field(ge=0, le=3)] = 1.0
+
+    recency_half_life: Annotated[float, Stage.SCORES, Field(ge=0)] = 0.0
+    normalise: Annotated[bool, Stage.SCORES] = True
+    popularity_boost: Annotated[float, Stage.SCORES, Field(ge=-2, le=2)] = 0.0
+    second_round: Annotated[float, Stage.SCORES, Field(ge=-3, le=0.9)] = 0.0
+    second_voters: Annotated[int, Stage.SCORES, Field(ge=1, le=MAX_LIST)] = 20
+    return_weight: Annotated[float, Stage.SCORES, Field(ge=0, le=100)] = 2.5
+    trend: Annotated[float, Stage.SCORES, Field(ge=0, le=2)] = 0.375
+    popular_share: Annotated[float, Stage.SCORES, Field(ge=0, le=100)] = 0.75
+    trend_window: Annotated[int, Stage.SCORES, Field(ge=1, le=1_000_000_000)] = 3000
+    trend_span: Annotated[float, Stage.SCORES, Field(ge=0, le=1)] = 0.02
+
     popular_window: Annotated[int, Stage.NONE, Field(ge=1, le=1_000_000_000)] = 10_000
     max_history: Annotated[int, Stage.LIKES, Field(ge=1, le=MAX_HISTORY)] = 5000
     retention_days: Annotated[float | None, Stage.NONE, Field(gt=0, le=100_000)] = None

@@ -81,7 +81,7 @@ class Experiment:
 
     def single_user_share(self) -> float:
         """Of all items' top ten neighbours, the share that rest on one shared user."""
-        lists = self._view.neighbours.lists(np.arange(self._items))
+        lists = self._view.sources["similar"].lists(np.arange(self._items))
         lists.size[:] = np.minimum(lists.size, _TOP_NEIGHBOURS)
         marks = np.full(len(self.engine.users), -1)
         single = _count_single(lists, self._view.graph.by_item.arena, marks)

@@ -33,8 +33,9 @@ def add_reads(router: Router, client: Client, lanes: Lanes) -> None:
 
     @router.get("/recommendations", schemas.RecommendQuery, schemas.Results)
     async def recommendations(given: schemas.RecommendQuery) -> Response:
-        """For a user, a basket of items, or someone's friends."""
-        options = (given.fallback, given.include_seen, given.item or None, given.friend or None)
+        """For a user, a visit, a basket of items, or someone's friends."""
+        histories = (given.item or None, given.friend or None, given.visit or None)
+        options = (given.fallback, given.include_seen, *histories)
         query = Query.checked(given.n, given.exclude or None, given.tag or None, *options)
         return await lanes.run(_listed(reader.recommend(given.user, query)))
 
@@ -42,7 +43,13 @@ def add_reads(router: Router, client: Client, lanes: Lanes) -> None:
     async def similar(given: schemas.SimilarQuery) -> Response:
         """An item's neighbours."""
         query = Query.checked(given.n, given.exclude or None, given.tag or None)
-        return await lanes.run(_listed(reader.similar(given.item, query)))
+        return await lanes.run(_listed(reader.neighbours("similar", given.item, query)))
+
+    @router.get("/next", schemas.SimilarQuery, schemas.Results)
+    async def next(given: schemas.SimilarQuery) -> Response:
+        """What people take after an item."""
+        query = Query.checked(given.n, given.exclude or None, given.tag or None)
+        return await lanes.run(_listed(reader.neighbours("next", given.item, query)))
 
     @router.get("/popular", schemas.ListQuery, schemas.Results)
     async def popular(given: schemas.ListQuery) -> Response:

@@ -51,6 +51,7 @@ class RecommendQuery(ListQuery):
     item: list[str] = Field(
         default_factory=list, description="A basket, scored in place of a history."
     )
+    visit: list[str] = Field(default_factory=list, description="Items viewed, oldest first.")
     friend: list[str] = Field(default_factory=list, description="Rank what these users like.")
     include_seen: bool = False
     fallback: bool = Field(default=True, description="Fill a short list with popular items.")
@@ -92,6 +93,8 @@ class History(BaseModel):
 
 class Contribution(Titled):
     contribution: float
+    source: Literal["similar", "next", "return", "popular"] = Field(description="The largest.")
+    sources: dict[str, float] = Field(description="They add up to the contribution.")
 
 
 class Explanation(BaseModel):

@@ -4,7 +4,9 @@ from collections.abc import Iterable, Mapping
 
 import numpy as np
 
+from recstore.domain.catalogue import Details
 from recstore.domain.rows import Array, Numbering, Rows, names_of
+from recstore.domain.scoring import tables_of
 from recstore.domain.settings import Settings, Stage
 from recstore.domain.stamps import FOR_EVER, NO_STAMP
 from recstore.domain.strength import IGNORED, Rules, code_of, rules_of
@@ -12,8 +14,12 @@ from recstore.model.arrays import NOTHING, grown, take_marked
 from recstore.model.graph import Graph
 from recstore.model.ids import Ids
 from recstore.model.ledger import ANY, RECORD, Ledger, Scope
+from recstore.model.popularity import NewestFinder
 from recstore.model.scoring import SCORERS
-from recstore.model.sources.similar import Neighbours, Similarity
+from recstore.model.scoring.base import Histories, Updated
+from recstore.model.sources import SOURCES, Source
+from recstore.model.sources.base import Batch, Context
+from recstore.model.tags import Tags
 from recstore.model.view import Stages, Touched, View
 
 # When more than this share of all pairs changes at once, building beats patching.
@@ -29,6 +35,8 @@ class Engine:
         self.users, self.items, self.types = Ids(), Ids(), Numbering()
         self.ledger = Ledger()
         self.hidden = np.zeros(0, np.bool_)
+        self._tags, self._newest = Tags(), NewestFinder()
+        self._sources: dict[str, Source] = {}
         self._forget_types()
         self._acted = np.zeros(0, np.bool_)
         self._unsaved = np.zeros(0, np.bool_)
@@ -92,12 +100,13 @@ class Engine:
         number = self.users.get(user)
         return 0 if number is None else int(self.ledger.records.arena.size[number])
 
-    def set_hidden(self, item: str, hidden: bool) -> None:
+    def describe(self, item: str, details: Details) -> None:
         number = self.items[item]
         self._fit()
         self._expire_view()
-        if self.hidden[number] != hidden:
-            self.hidden[number] = hidden
+        self._tags.set(number, details.tags)
+        if self.hidden[number] != details.hidden:
+            self.hidden[number] = details.hidden
             self._rehidden.add(number)
 
     def records_of(self, user: str) -> Rows:
@@ -139,20 +148,28 @@ class Engine:
         self._expire_view()
         users, rehidden = take_marked(self._acted), np.array(list(self._rehidden), np.int64)
         limit = max(_LEAST_WORTH_A_BUILD, _BUILD_SHARE * self.ledger.sizes.pairs)
-        cannot_patch = self._outdated < Stage.NONE and (len(users) or len(rehidden))
-        if self._changed_pairs > limit or cannot_patch:
+        if self._changed_pairs > limit or (self._outdated < Stage.NONE and len(users)):
             self._outdated = Stage.LIKES
+        relisted = len(rehidden) + len(self._tags.pending) * bool(self.settings.tag_weight)
+        limit = max(_LEAST_WORTH_A_BUILD, _BUILD_SHARE * len(self.items))
+        if relisted and self._outdated < Stage.NONE:
+            self._outdated = min(self._outdated, Stage.NEIGHBOURS)
+        elif relisted > limit:
+            self._outdated = Stage.LIKES if len(users) else Stage.NEIGHBOURS
         self._rehidden.clear()
         self._changed_pairs = 0
-        touched = self._build() if self._outdated < Stage.NONE else self._patch(users, rehidden)
+        context = Context(self.ledger.records.arena, self.hidden, self.items.ranks())
+        if self._outdated < Stage.NONE:
+            touched = self._build(context)
+        else:
+            touched = self._patch(users, rehidden, context)
         stages = Stages(
-            self.ledger.records.arena,
-            self.is_seen(),
+            Histories(context.records, self.is_seen(), self._graph.by_user.arena),
             self._graph,
-            self._neighbours,
+            self._sources,
             self._scorer,
-            self.hidden,
-            self.items.ranks(),
+            context,
+            self._newest,
             self.settings.popular_window,
         )
         self._view = View(stages, touched)
@@ -165,30 +182,38 @@ class Engine:
         graph.build(records, np.arange(len(self.users)), self._rules(), self.items.ranks())
         return graph
 
-    def _patch(self, users: Array, rehidden: Array) -> Touched:
-        ranks = self.items.ranks()
-        changes = self._graph.update(self.ledger.records.arena, users, self._rules(), ranks)
-        changed, touched = self._neighbours.update(changes, rehidden, self.hidden, ranks)
-        self._scorer.update(changes, changed, touched, rehidden, self.hidden)
-        return Touched(changed, touched, self._scorer.take_touched_users(), users)
+    def _patch(self, users: Array, rehidden: Array, context: Context) -> Touched:
+        changes = self._graph.update(context.records, users, self._rules(), context.ranks)
+        batch = Batch(users, changes, rehidden, self._tags.update())
+        results = {name: source.update(batch, context) for name, source in self._sources.items()}
+        lists = {name: touched for name, (_, touched) in results.items()}
+        updated = Updated(results["similar"][0], lists)
+        self._scorer.update(batch, updated, context)
+        return Touched(updated.changed, lists, self._scorer.take_touched_users(), users)
 
-    def _build(self) -> Touched:
-        settings, ranks = self.settings, self.items.ranks()
-        users, items = np.arange(len(self.users)), np.arange(len(self.items))
+    def _build(self, context: Context) -> Touched:
+        settings, users, items = (
+            self.settings,
+            np.arange(len(self.users)),
+            np.arange(len(self.items)),
+        )
         if self._outdated <= Stage.LIKES:
             self._graph: Graph = self.build_graph()
         if self._outdated <= Stage.NEIGHBOURS:
-            similarity = Similarity(
-                settings.neighbours, settings.damping, settings.asymmetry, settings.min_common_users
-            )
-            self._neighbours: Neighbours = Neighbours(
-                self._graph.by_item, self._graph.by_user, similarity
-            )
-            self._neighbours.build(self.hidden, ranks)
-        self._scorer = SCORERS[settings.scorer](settings, self._graph, self._neighbours, self.users)
-        self._scorer.build(self.hidden)
+            self._sources = {}
+            self._tags.build(settings.tag_weight)
+        graph, held, self._sources = self._graph, self._sources, {}
+        for name, table in tables_of(settings).items():
+            if (source := held.get(name)) is None:
+                kind = SOURCES[name]
+                source = kind(graph.by_item, graph.by_user, self._tags, settings, table.asymmetry)
+                source.build(context)
+            self._sources[name] = source
+        self._scorer = SCORERS[settings.scorer](settings, graph, self._sources, self.users)
+        self._scorer.build(context)
         self._outdated, self._is_built = Stage.NONE, True
-        return Touched(items, items, users if self._scorer.peers else NOTHING, users)
+        lists = dict.fromkeys(self._sources, items)
+        return Touched(items, lists, users if self._scorer.peers else NOTHING, users)
 
     def _forget_types(self) -> None:
         self._known_rules = rules_of(self.settings, np.zeros(0, np.int8), np.zeros(0))
@@ -233,7 +258,9 @@ class Engine:
         self._acted, self._unsaved = grown(self._acted, users), grown(self._unsaved, users)
         self.hidden = grown(self.hidden, items)
         self.ledger.grow(users, items, types)
+        self._tags.grow(items)
         if self._is_built:
             self._graph.grow(users, items)
-            self._neighbours.grow()
+            for source in self._sources.values():
+                source.grow()
             self._scorer.grow()

@@ -46,6 +46,12 @@ class _Scratch(NamedTuple):
     newness: Array
 
 
+class _Tallies(NamedTuple):
+    ratings_above: Array
+    """By user."""
+    returners: Array
+
+
 class Graph:
     def __init__(self, max_history: int) -> None:
         self.by_user = Ragged(LIKE)
@@ -53,6 +59,8 @@ class Graph:
         self.by_item = Ragged(LIKE)
         self._max_history = max_history
         self.ratings_above_max = 0
+        self.returners = np.zeros(0, np.int64)
+        """For each item, how many of its likers have repeats."""
         self._ratings_above_by_user = np.zeros(0, np.int32)
         self._pairs = np.zeros(0, _PAIR)
         self._before = np.zeros(0)
@@ -62,6 +70,7 @@ class Graph:
         self.by_user.grow(users)
         self.by_item.grow(items)
         self._ratings_above_by_user = grown(self._ratings_above_by_user, users)
+        self.returners = grown(self.returners, items)
         self._pairs = np.zeros(items, _PAIR)
         self._before = grown(self._before, items)
         self._marked_users = grown(self._marked_users, users)
@@ -77,10 +86,7 @@ class Graph:
     def update(self, records: Arena, users: Array, rules: Rules, ranks: Array) -> Changes:
         """Derive these users' likes again."""
         changes = self._derive(records, users, rules, ranks, track=True)
-        by_item = changes.swapped()
-        items, bounds = runs(by_item.user)
-        self.by_item.reserve(items, self.by_item.arena.size[items] + (bounds[1:] - bounds[:-1]))
-        _patch_likers(self.by_item.arena, by_item, bounds, self._marked_users)
+        patch_rows(self.by_item, changes.swapped(), self._marked_users)
         return changes
 
     def _derive(
@@ -96,9 +102,9 @@ class Graph:
             np.empty(size, np.int64) for size in (len(self._pairs), 4 * longest + 2, longest)
         )
         scratch = _Scratch(self._pairs, self._before, old_items, slots, newness)
-        above = self._ratings_above_by_user
+        tallies = _Tallies(self._ratings_above_by_user, self.returners)
         count, more_above = _derive_likes(
-            records, likes, users, rules, self._max_history, ranks, scratch, above, changes
+            records, likes, users, rules, self._max_history, ranks, scratch, tallies, changes
         )
         self.ratings_above_max += more_above
         return Changes(*(column[:count] for column in changes))
@@ -113,16 +119,18 @@ def _derive_likes(
     max_history: int,
     ranks: Array,
     scratch: _Scratch,
-    ratings_above: Array,
+    tallies: _Tallies,
     changes: Changes,
 ) -> tuple[int, int]:
     """Rewrite the users' rows, and list the differences unless `changes` has no room at all."""
     count = more_above = 0
     before, old_items = scratch.before, scratch.old_items
+    ratings_above, returners = tallies
     for user in users:
         old_size = likes.size[user]
         for at, like in enumerate(cells_of(likes, user)):
             old_items[at], before[like.other] = like.other, like.strength
+            returners[like.other] -= repeats_of(like) > 1
         history = cells_of(records, user)
         fill_newness(history, scratch.slots, scratch.newness)
         above = weigh(history, scratch.newness, rules, scratch.pairs)
@@ -134,6 +142,8 @@ def _derive_likes(
             size = max_history
             _settle_cut(history, row, size, ranks)
         likes.size[user] = size
+        for like in row[:size]:
+            returners[like.other] += repeats_of(like) > 1
         if not len(changes.user):
             continue
         for like in row[:size]:
@@ -152,9 +162,13 @@ def _derive_likes(
 
 
 @helper
+def stamp_of_like(history: Array, like: Any) -> int:
+    return int(history[like.origin >> _REPEAT_BITS].stamp)
+
+
+@helper
 def time_of_like(history: Array, like: Any) -> int:
-    """The model knows only milliseconds: the lines of an order count as taken together."""
-    return int(history[like.origin >> _REPEAT_BITS].stamp >> PLACE_BITS)
+    return stamp_of_like(history, like) >> PLACE_BITS
 
 
 @helper
@@ -225,25 +239,32 @@ def _transpose(by_user: Arena, users: Array, by_item: Arena) -> None:
             by_item.size[like.other] += 1
 
 
+def patch_rows(rows: Ragged, changes: Changes, marked: Array) -> None:
+    """Apply changes to the unordered rows that `changes.user` names. `marked` is scratch."""
+    owners, bounds = runs(changes.user)
+    rows.reserve(owners, rows.arena.size[owners] + (bounds[1:] - bounds[:-1]))
+    _patch_rows(rows.arena, changes, bounds, marked)
+
+
 @kernel
-def _patch_likers(by_item: Arena, swapped: Changes, bounds: Array, marked: Array) -> None:
-    """One pass for each item, however many of its likers change."""
+def _patch_rows(rows: Arena, changes: Changes, bounds: Array, marked: Array) -> None:
+    """One pass for each row, however many of its cells change."""
     for run in range(len(bounds) - 1):
-        item, has_leavers = swapped.user[bounds[run]], False
+        owner, has_leavers = changes.user[bounds[run]], False
         for at in range(bounds[run], bounds[run + 1]):
-            if swapped.old[at]:
-                marked[swapped.item[at]] = has_leavers = True
-        row, size = by_item.cells[by_item.start[item] :], by_item.size[item]
+            if changes.old[at]:
+                marked[changes.item[at]] = has_leavers = True
+        row, size = rows.cells[rows.start[owner] :], rows.size[owner]
         if has_leavers:
             size = 0
-            for liker in cells_of(by_item, item):
-                if marked[liker.other]:
-                    marked[liker.other] = False
+            for cell in cells_of(rows, owner):
+                if marked[cell.other]:
+                    marked[cell.other] = False
                 else:
-                    row[size] = liker
+                    row[size] = cell
                     size += 1
         for at in range(bounds[run], bounds[run + 1]):
-            if swapped.new[at]:
-                row[size].other, row[size].strength = swapped.item[at], swapped.new[at]
+            if changes.new[at]:
+                row[size].other, row[size].strength = changes.item[at], changes.new[at]
                 size += 1
-        by_item.size[item] = size
+        rows.size[owner] = size

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar, cast
 
 import numba
-from numba.extending import register_jitable
+from numba.extending import overload, register_jitable
 
 from recstore.domain.rows import Array
 
@@ -35,6 +35,19 @@ def share_with_kernels(*functions: Callable[..., Any]) -> None:
     """Let kernels call these plain functions, which may call one another."""
     for function in functions:
         register_jitable(error_model="numpy", _nrt=False)(function)
+
+
+def implements(stub: Callable[..., Any], kind: type) -> Callable[[_Function], _Function]:
+    """In kernels, the stub stands for this function where its first argument is such a tuple."""
+
+    def register(function: _Function) -> _Function:
+        def choose(first: Any, *_: Any) -> Any:
+            return function if first.instance_class is kind else None
+
+        overload(stub, jit_options=_OPTIONS, strict=False)(choose)
+        return function
+
+    return register
 
 
 def inlined(function: _Function) -> _Function:

@@ -7,8 +7,10 @@ import numpy as np
 from recstore.domain.rows import Array
 from recstore.domain.stamps import NO_TIME
 from recstore.model.arrays import Arena, cells_of
-from recstore.model.graph import time_of_like
+from recstore.model.graph import Graph, time_of_like
 from recstore.model.jit import kernel
+
+_SLACK = 1.25
 
 
 class Popularity(NamedTuple):
@@ -25,44 +27,68 @@ class Popularity(NamedTuple):
         return items[np.lexsort((ranks[items], -merit[items]))[:limit]]
 
 
+class Newest(NamedTuple):
+    """Some number of the newest likes at least, or else all that have a time."""
+
+    times: Array
+    items: Array
+    likers: Array
+    """By item, of all likes."""
+
+    def time_at(self, place: int) -> int:
+        """Of the like at that place from the newest, which is 1."""
+        if place > len(self.times):
+            return NO_TIME
+        return int(np.partition(self.times, -place)[-place])
+
+    def counts_since(self, time: int) -> Array:
+        if time == NO_TIME:
+            return self.likers
+        return np.bincount(self.items[self.times >= time], minlength=len(self.likers))
+
+
+class NewestFinder:
+    """Remembers how far back it had to look, which spares reading every like."""
+
+    def __init__(self) -> None:
+        self._since, self._room = NO_TIME + 1, 0
+
+    def find(self, records: Arena, graph: Graph, count: int) -> Newest:
+        while True:
+            times, items = np.empty(self._room, np.int64), np.empty(self._room, np.int64)
+            found = _collect(records, graph.by_user.arena, self._since, times, items)
+            if found > self._room:
+                self._room = int(_SLACK * found)
+            elif found < count and self._since > NO_TIME + 1:
+                self._since = NO_TIME + 1
+            else:
+                newest = Newest(times[:found], items[:found], graph.by_item.arena.size)
+                self._since = max(self._since, newest.time_at(int(_SLACK * count)))
+                self._room = 2 * int((newest.times >= self._since).sum()) + 1000
+                return newest
+
+
 def count_popularity(
-    records: Arena, likes: Arena, likers: Array, window: int, hidden: Array
+    records: Arena, graph: Graph, finder: NewestFinder, window: int, hidden: Array
 ) -> Popularity:
-    recent = likers
+    recent = likers = graph.by_item.arena.size
     if likers.sum() > window:
-        cut = _time_at_cut(records, likes, np.full(window, NO_TIME))
-        if cut != NO_TIME:
-            recent = np.zeros_like(likers)
-            _count_since(records, likes, cut, recent)
+        newest = finder.find(records, graph, window)
+        recent = newest.counts_since(newest.time_at(window))
     return Popularity(np.where(hidden, 0, recent), np.where(hidden, 0, likers))
 
 
 @kernel
-def _time_at_cut(records: Arena, likes: Arena, heap: Array) -> int:
-    """The oldest of the newest times, kept in a min-heap. Later users tend to be newer."""
-    for user in range(len(likes.size) - 1, -1, -1):
-        history = cells_of(records, user)
-        for like in cells_of(likes, user):
-            time, at = time_of_like(history, like), 0
-            if time <= heap[0]:
-                break
-            while 2 * at + 1 < len(heap):
-                child = 2 * at + 1
-                if child + 1 < len(heap) and heap[child + 1] < heap[child]:
-                    child += 1
-                if heap[child] >= time:
-                    break
-                heap[at], at = heap[child], child
-            heap[at] = time
-    oldest: int = heap[0]
-    return oldest
-
-
-@kernel
-def _count_since(records: Arena, likes: Arena, cut: int, counts: Array) -> None:
+def _collect(records: Arena, likes: Arena, since: int, times: Array, items: Array) -> int:
+    """Counts them all, and lists as many as there is room for."""
+    found = 0
     for user in range(len(likes.size)):
         history = cells_of(records, user)
         for like in cells_of(likes, user):
-            if time_of_like(history, like) < cut:
+            time = time_of_like(history, like)
+            if time < since:
                 break
-            counts[like.other] += 1
+            if found < len(times):
+                times[found], items[found] = time, like.other
+            found += 1
+    return found

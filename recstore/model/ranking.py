@@ -27,12 +27,15 @@ class Lists(NamedTuple):
 
 
 class Scratch(NamedTuple):
-    """One thread's working arrays. `sums` and `common` are all zero between uses."""
+    """One thread's working arrays. The first four are all zero between uses."""
 
     sums: Array
+    mirror_sums: Array
+    extra: Array
     common: Array
     members: Array
     values: Array
+    mirror_values: Array
     keys: Array
     key_bits: Array
     best: Array
@@ -40,14 +43,18 @@ class Scratch(NamedTuple):
     histogram: Array
 
     @classmethod
-    def of(cls, capacity: int) -> "Scratch":
+    def of(cls, capacity: int, is_symmetric: bool = True) -> "Scratch":
+        """Where a counter equals its mirror image, one array serves for both."""
         room = capacity + 1  # branch-free appends write one place past the end
-        keys = np.zeros(room, np.float32)
+        sums, values, keys = np.zeros(room), np.zeros(room), np.zeros(room, np.float32)
         return cls(
-            sums=np.zeros(room),
+            sums=sums,
+            mirror_sums=sums if is_symmetric else np.zeros(room),
+            extra=np.zeros(room),
             common=np.zeros(room, np.int32),
             members=np.zeros(room, np.uint32),
-            values=np.zeros(room),
+            values=values,
+            mirror_values=values if is_symmetric else np.zeros(room),
             keys=keys,
             key_bits=keys.view(np.int32),
             best=np.zeros(room, np.uint32),

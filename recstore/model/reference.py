@@ -4,171 +4,245 @@ On purpose, it shares no code with the engine, and only asks the settings for th
 for what the names of types mean.
 """
 
-from collections.abc import Collection, Iterator
-from typing import Any, TypeAlias
+from collections.abc import Iterator, Mapping
+from typing import TypeAlias
 
 import numpy as np
 from scipy import sparse
 
-from recstore.domain.rows import Array, Rows
+from recstore.domain.catalogue import Details
+from recstore.domain.rows import Array, Numbering, Rows
 from recstore.domain.settings import Settings
+from recstore.domain.stamps import NO_STAMP, time_of
 from recstore.model.reference_likes import Judged, judge_pairs
+from recstore.model.reference_tables import (
+    BLOCK_CELLS,
+    Matrix,
+    Neighbours,
+    best_of,
+    neighbours,
+    pairs_in_common,
+    pairs_in_order,
+    row_of,
+    weigh_tags,
+)
 
 Ranked: TypeAlias = tuple[list[str], list[float]]
-Matrix: TypeAlias = Any
-
-_BLOCK_CELLS = 2**23
 
 
 class Reference:
     """Takes records with each name listed once, as `Rows.joined` gives them."""
 
-    def __init__(self, records: Rows, settings: Settings, hidden: Collection[str] = ()) -> None:
+    def __init__(self, records: Rows, settings: Settings, catalogue: Mapping[str, Details]) -> None:
         self._settings = settings
         # Numbering ids in byte order makes every stable sort settle ties by id.
         self.users, user = _in_byte_order(records.users, records.user)
-        self.items, item = _in_byte_order(records.items, records.item)
-        self._shown = np.array([name not in hidden for name in self.items], np.bool_)
+        names = [*records.items, *catalogue.keys() - records.items]
+        self.items, item = _in_byte_order(names, records.item)
+        details = [catalogue.get(name, Details()) for name in self.items]
+        self._shown = np.array([not each.hidden for each in details], np.bool_)
         self._shape = (len(self.users), len(self.items))
         meanings = np.array([settings.sense(name).meaning for name in records.types], np.str_)
         is_seen = (meanings != "ignored")[records.type]
         seen = (np.ones(is_seen.sum()), (user[is_seen], item[is_seen]))
         self._seen = sparse.csr_array(seen, self._shape)
         pairs, pair = np.unique(user * len(self.items) + item, return_inverse=True)
-        self.pair_count = len(pairs)
+        self.sizes = (len(self.users), len(records.items), len(pairs))
         likes = self._likes(pairs, judge_pairs(records, pair, len(pairs), settings))
-        self._user, self._item, self._strength, self._repeats, self._time = likes
+        self._user, self._item, self._strength, self._repeats, self._stamp = likes
         self._liked = self._matrix(self._strength)
-
-        norms = self._liked.power(2).sum(axis=0)
-        self.norms = {name: norm for name, norm in zip(self.items, norms, strict=True) if norm}
-        self._norms = np.where(norms > 0, norms, 1)
-        history = np.maximum(np.diff(self._liked.indptr), 1)
-        weights = (2.0 ** np.floor(np.log2(history))) ** -settings.damping
-        self._similar = _neighbours(
-            self._liked,
-            weights,
-            self._shown,
-            settings.neighbours,
-            settings.asymmetry,
-            settings.min_common_users,
-        )
+        self._likers = self._count(slice(None))
+        self._lift, self._bonus = self._trends()
+        self._norms: dict[str, Array] = {}
+        self._tables = self._build_tables(weigh_tags(_tagged(details), settings.tag_weight))
         self._peers = sparse.csr_array((len(self.users), len(self.users)))
         if settings.scorer == "users":
-            ones, everyone = np.ones(len(self.items)), np.ones(len(self.users), np.bool_)
-            by_item = self._liked.T.tocsr()
-            self._peers = _neighbours(by_item, ones, everyone, settings.neighbours, 0.5, 1)
+            by_item, everyone = self._liked.T.tocsr(), np.ones(len(self.users), np.bool_)
+            self._peers = neighbours(
+                pairs_in_common(by_item, np.ones(len(self.items))),
+                sparse.csr_array((len(self.users), 0)),
+                by_item.power(2).sum(axis=0),
+                everyone,
+                0.5,
+                Settings(neighbours=settings.neighbours),
+            ).scores
 
-    def similar(self) -> Iterator[tuple[str, Ranked]]:
-        return _named(self._similar, self.items, self.items)
+    def neighbours(self, source: str) -> Iterator[tuple[str, Ranked]]:
+        if source in self._tables:
+            yield from _named(self._tables[source].scores, self.items)
+
+    def counters(self, source: str) -> Iterator[tuple[str, Ranked]]:
+        if source in self._tables:
+            yield from _named(self._tables[source].counters, self.items)
 
     def similar_users(self) -> Iterator[tuple[str, Ranked]]:
-        return _named(self._peers, self.users, self.users)
+        return _named(self._peers, self.users)
+
+    def standings(self) -> Iterator[tuple[str, list[float]]]:
+        """Each known item's norm in both tables, lift, bonus and return rate."""
+        norms = (self._norms.get(name, 0 * self._lift) for name in ("similar", "next"))
+        rate = (self._count(self._repeats > 1) + 2) / (self._likers + 10)
+        columns = (*norms, self._lift, self._bonus, rate * bool(self._settings.return_weight))
+        rows = np.column_stack(columns).tolist()
+        return ((name, row) for name, row in zip(self.items, rows, strict=True) if row[0])
 
     def recommendations(self) -> Iterator[tuple[str, Ranked]]:
-        left, right = self._score_factors()
-        step = max(1, _BLOCK_CELLS // min(max(len(self.items), 1), 4096))
+        settings, (left, right, again) = self._settings, self._score_factors()
+        step = max(1, BLOCK_CELLS // min(max(len(self.items), 1), 4096))
         for first in range(0, len(self.users), step):
             scores = left[first : first + step] @ right
             scores = scores - scores.multiply(self._seen[first : first + step].sign())
             scores.data *= self._shown[scores.indices]
             scores.eliminate_zeros()
             for row, user in enumerate(range(first, first + scores.shape[0])):
-                items, values = _row(scores, row)
-                best = _best(items, values, self._settings.recommendations)
-                if len(best):
-                    names = [self.items[item] for item in items[best].tolist()]
-                    yield self.users[user], (names, values[best].tolist())
+                items, values = row_of(scores, row)
+                if not len(items):
+                    continue
+                if again is not None:
+                    lead = best_of(items, values, settings.second_voters)
+                    echo = (values[lead] @ again[items[lead]])[items]
+                    values = np.maximum(
+                        values + settings.second_round * (echo - values), values / 100
+                    )
+                if settings.scorer == "sum":
+                    values = values * self._lift[items] + self._bonus[items]
+                best = best_of(items, values, settings.recommendations)
+                names = [self.items[item] for item in items[best].tolist()]
+                yield self.users[user], (names, values[best].tolist())
 
     def popular(self) -> Ranked:
-        window, item = self._settings.popular_window, self._item
-        cut = np.sort(self._time)[-window:].min(initial=np.iinfo(np.int64).max)
-        recent = np.bincount(item[self._time >= cut], minlength=len(self.items))
-        ever = np.bincount(item, minlength=len(self.items))
-        order = np.lexsort((-ever, -recent))
-        order = order[self._shown[order] & (ever[order] > 0)]
+        time = time_of(self._stamp)
+        cut = np.sort(time)[-self._settings.popular_window :].min(initial=np.iinfo(np.int64).max)
+        recent = self._count(time >= cut)
+        order = np.lexsort((-self._likers, -recent))
+        order = order[self._shown[order] & (self._likers[order] > 0)]
         return [self.items[item] for item in order.tolist()], recent[order].tolist()
 
     def _likes(self, pairs: Array, judged: Judged) -> tuple[Array, ...]:
-        """User, item, strength, repeats and time of the likes that count, by user, newest first."""
-        settings, (strength, repeats, time, self.ratings_above_max) = self._settings, judged
+        """User, item, strength, repeats and stamp of each like, by user, newest first."""
+        settings, (strength, repeats, stamp, self.ratings_above_max) = self._settings, judged
         user, item = np.divmod(pairs, max(len(self.items), 1))
 
-        order = np.lexsort((-time, user))
+        order = np.lexsort((-time_of(stamp), user))
         order = order[strength[order] > 0]
         place = np.arange(len(order)) - np.searchsorted(user[order], user[order])
         order = order[place < settings.max_history]
-        return user[order], item[order], strength[order].clip(min=1e-9), repeats[order], time[order]
+        order = order[np.lexsort((-stamp[order], user[order]))]
+        strength = strength[order].clip(min=1e-9)
+        return user[order], item[order], strength, repeats[order], stamp[order]
 
     def _matrix(self, values: Array) -> Matrix:
         return sparse.csr_array((values, (self._user, self._item)), self._shape)
 
-    def _score_factors(self) -> tuple[Matrix, Matrix]:
-        """Two matrices whose product holds every user's score for every item."""
-        settings, similar = self._settings, self._similar.copy()
-        if settings.scorer == "users":
-            return self._peers, self._matrix(
-                np.where(self._strength >= settings.min_strength, self._strength, 0)
+    def _count(self, likes: Array | slice) -> Array:
+        return np.bincount(self._item[likes], minlength=len(self.items))
+
+    def _build_tables(self, tags: Matrix) -> dict[str, Neighbours]:
+        settings, likers = self._settings, self._likers
+        size = likers + tags.power(2).sum(axis=1)
+        size = np.where(size > 0, size + settings.support, 0)
+        mean_square = np.where(likers, self._liked.power(2).sum(axis=0) / likers.clip(min=1), 1)
+        history = np.maximum(np.diff(self._liked.indptr), 1)
+        weights = (2.0 ** np.floor(np.log2(history))) ** -settings.damping
+        self._norms["similar"] = norms = self._stepped(size * mean_square)
+        pairs = pairs_in_common(self._liked, weights)
+        strong_tags = tags.multiply(np.sqrt(mean_square)[:, None]).tocsr()
+        tables = {
+            "similar": neighbours(
+                pairs, strong_tags, norms, self._shown, settings.asymmetry, settings
             )
-        row = np.repeat(np.arange(len(self.items)), np.diff(similar.indptr))
+        }
+        if settings.next_share:
+            is_timed = self._stamp != NO_STAMP
+            user, item, stamp = (c[is_timed][::-1] for c in (self._user, self._item, self._stamp))
+            pairs = pairs_in_order(user, item, _ahead(user, stamp), len(self.items), settings)
+            self._norms["next"] = norms = self._stepped(size)
+            asymmetry = settings.next_asymmetry
+            tables["next"] = neighbours(pairs, tags, norms, self._shown, asymmetry, settings)
+        return tables
+
+    def _stepped(self, norms: Array) -> Array:
+        if not (per_doubling := self._settings.norm_steps):
+            return norms
+        steps = np.exp2((np.arange(-100 * per_doubling, 200 * per_doubling) + 0.25) / per_doubling)
+        return np.where(self._likers >= 10, steps[steps.searchsorted(norms)], norms)
+
+    def _trends(self) -> tuple[Array, Array]:
+        settings, time = self._settings, time_of(self._stamp)
+        window = settings.trend_window
+        while window < settings.trend_span * len(time):
+            window *= 2
+        step = max(1, window // 8)
+        counted = np.sort(time)[: len(time) // step * step]
+        if not len(counted):
+            return np.ones(len(self.items)), np.zeros(len(self.items))
+        ever = self._count(time <= counted[-1])
+        recent = self._count((time <= counted[-1]) & (time >= counted[-window:][0]))
+        lately, in_all = (_leading_bits(int(counts.sum())) for counts in (recent, ever))
+        lift = ((recent + 1) / (ever * lately / in_all + 1)) ** settings.trend
+        return lift, settings.popular_share * recent / lately
+
+    def _score_factors(self) -> tuple[Matrix, Matrix, Matrix | None]:
+        """Two matrices whose product holds all users' votes, and the votes of a second round."""
+        settings = self._settings
+        if settings.scorer == "users":
+            strong = np.where(self._strength >= settings.min_strength, self._strength, 0)
+            return self._peers, self._matrix(strong), None
         if settings.scorer == "average":
-            similar.data /= np.bincount(row, similar.data)[row]
-            return self._liked, similar.T.tocsr()
-        if settings.focus:
-            similar.data **= settings.focus
-            similar.data /= np.bincount(row, similar.data)[row]
-        ratio = self._norms[similar.indices] / self._norms[row]
-        similar.data *= ratio**settings.popularity_boost
-        place = np.arange(len(self._user))
-        starts_tie = (np.diff(self._user, prepend=-1) != 0) | (np.diff(self._time, prepend=0) != 0)
-        later = np.maximum.accumulate(place * starts_tie) - np.searchsorted(self._user, self._user)
-        recency = np.exp2(-later / (settings.recency_half_life or np.inf)).clip(min=1e-200)
-        repeated = 1 + settings.repeat_boost * np.log(self._repeats)
-        return self._matrix(self._strength * repeated * recency), similar
+            return self._liked, _shared_out(self._tables["similar"].scores, 1).T.tocsr(), None
+        later, later_ms = (_ahead(self._user, by) for by in (self._stamp, time_of(self._stamp)))
+        weight = self._strength * (1 + settings.repeat_boost * np.log(self._repeats))
+        weight *= np.exp2(-later_ms / (settings.recency_half_life or np.inf)).clip(min=1e-200)
+        by_source = {
+            "similar": (1 - settings.next_share, settings.focus, settings.recency),
+            "next": (settings.next_share, settings.next_focus, settings.next_recency),
+        }
+        voters, votes = [], []
+        for source, table in self._tables.items():
+            (share, focus, recency), norms = by_source[source], self._norms[source]
+            vote = _shared_out(table.scores, focus) if focus else table.scores.copy()
+            ratio = norms[vote.indices] / np.repeat(norms, np.diff(vote.indptr))
+            vote.data *= share * ratio**settings.popularity_boost
+            faded = weight / (1.0 + later) ** recency
+            if settings.normalise:
+                faded /= np.bincount(self._user, faded)[self._user]
+            voters.append(self._matrix(faded))
+            votes.append(vote)
+        again = sum(votes) if settings.second_round else None
+        return sparse.hstack(voters, "csr"), sparse.vstack(votes, "csr"), again
 
 
-def _neighbours(
-    liked: Matrix, weights: Array, shown: Array, limit: int, asymmetry: float, min_common: int
-) -> Matrix:
-    """The similarity of each column to its neighbours, with each row's entries best first."""
-    count = liked.shape[1]
-    norms = liked.power(2).sum(axis=0)
-    divisors = norms ** (1 - asymmetry)
-    weighted = liked.multiply(weights[:, None]).T.tocsr()
-    members, scores, bounds = [np.empty(0, np.int64)], [np.empty(0)], [0]
-    step = max(1, _BLOCK_CELLS // max(count, 1))
-    for first in range(0, count, step):
-        block = weighted[first : first + step]
-        counters = block @ liked
-        if min_common > 1:
-            counters = counters.multiply(block.sign() @ liked.sign() >= min_common).tocsr()
-        for row, item in enumerate(range(first, first + block.shape[0])):
-            others, values = _row(counters, row)
-            eligible = shown[others] & (others != item) & (values > 0)
-            others, keys = others[eligible], values[eligible] / divisors[others[eligible]]
-            best = _best(others, keys, limit)
-            members.append(others[best])
-            scores.append(keys[best] / norms[item] ** asymmetry)
-            bounds.append(bounds[-1] + len(best))
-    entries = (np.concatenate(scores), np.concatenate(members), np.array(bounds))
-    return sparse.csr_array(entries, (count, count))
+def _ahead(user: Array, stamp: Array) -> Array:
+    """For likes in runs by user and then by stamp: how many of the user's are in earlier runs."""
+    place = np.arange(len(user))
+    starts_user = np.diff(user, prepend=-1) != 0
+    starts_tie = starts_user | (np.diff(stamp, prepend=0) != 0)
+    ahead: Array = np.maximum.accumulate(place * starts_tie)
+    return ahead - np.maximum.accumulate(place * starts_user)
 
 
-def _best(members: Array, keys: Array, limit: int) -> Array:
-    keys = keys.astype(np.float32)
-    floor = np.partition(keys, -limit)[-limit] if len(keys) > limit else 0
-    close = (keys >= floor).nonzero()[0]
-    return close[np.lexsort((members[close], -keys[close]))[:limit]]
+def _leading_bits(count: int) -> int:
+    digits = f"{count:b}"
+    return int(digits[:4].ljust(len(digits), "0"), 2)
 
 
-def _row(matrix: Matrix, row: int) -> tuple[Array, Array]:
-    span = slice(matrix.indptr[row], matrix.indptr[row + 1])
-    return matrix.indices[span], matrix.data[span]
+def _shared_out(scores: Matrix, power: float) -> Matrix:
+    shares, row = scores.copy(), np.repeat(np.arange(scores.shape[0]), np.diff(scores.indptr))
+    shares.data **= power
+    shares.data /= np.bincount(row, shares.data)[row]
+    return shares
 
 
-def _named(matrix: Matrix, owners: list[str], names: list[str]) -> Iterator[tuple[str, Ranked]]:
-    for row, owner in enumerate(owners):
-        members, scores = _row(matrix, row)
+def _tagged(details: list[Details]) -> Matrix:
+    numbering = Numbering()
+    tag = numbering.numbers(tag for each in details for tag in set(each.tags))
+    ends = np.cumsum([0, *(len(set(each.tags)) for each in details)])
+    return sparse.csr_array((np.ones(len(tag)), tag, ends), (len(details), len(numbering)))
+
+
+def _named(matrix: Matrix, names: list[str]) -> Iterator[tuple[str, Ranked]]:
+    for row, owner in enumerate(names):
+        members, scores = row_of(matrix, row)
         if len(members):
             yield owner, ([names[member] for member in members.tolist()], scores.tolist())
 

@@ -16,7 +16,7 @@ class Judged(NamedTuple):
 
     strength: Array
     repeats: Array
-    time: Array
+    stamp: Array
     ratings_above_max: int
 
 
@@ -65,8 +65,8 @@ def judge_pairs(records: Rows, pair: Array, pairs: int, settings: Settings) -> J
         "binary": lambda: np.sign(amount),
     }[settings.value_scale]()
     weight = np.array([sense.weight for sense in senses])[records.type]
-    strength, repeats, time = np.zeros(pairs), np.ones(pairs), np.full(pairs, _NEVER)
+    strength, repeats, stamp = np.zeros(pairs), np.ones(pairs), np.full(pairs, _NEVER)
     np.maximum.at(strength, pair[likes], (weight * np.where(rates, 5 * share, scaled))[likes])
     np.maximum.at(repeats, pair[likes], np.bincount(kind[likes], minlength=len(kinds))[kind[likes]])
-    np.maximum.at(time, pair[stands], records.time[stands])
-    return Judged(strength, repeats, time, above)
+    np.maximum.at(stamp, pair[stands], records.stamp[stands])
+    return Judged(strength, repeats, stamp, above)

@@ -2,34 +2,42 @@
 
 from typing import NamedTuple
 
+import numpy as np
+
 from recstore.domain.rows import Array
-from recstore.model.arrays import Arena
+from recstore.domain.scoring import Standing
 from recstore.model.graph import Graph
-from recstore.model.popularity import Popularity, count_popularity
+from recstore.model.popularity import NewestFinder, Popularity, count_popularity
 from recstore.model.ranking import Lists
-from recstore.model.scoring import Scorer
-from recstore.model.sources.similar import Neighbours
+from recstore.model.scoring.base import Histories, Scorer
+from recstore.model.sources.base import Context, Source
 
 
 class Touched(NamedTuple):
     """Whose lists may differ from those of the view before."""
 
-    norms: Array
-    similar: Array
+    standings: Array
+    neighbours: dict[str, Array]
+    """By source."""
     similar_users: Array
     recommendations: Array
-    """The users who acted. Everyone else comes from `View.take_stale_users`."""
+    """The users who acted. Everyone else comes from `View.start_round`."""
+
+
+class Round(NamedTuple):
+    """What else must be read again for everything to equal a rebuild."""
+
+    standings: Array
+    users: Array
 
 
 class Stages(NamedTuple):
-    records: Arena
-    is_seen: Array
-    """By type: whether such a record makes its item seen."""
+    histories: Histories
     graph: Graph
-    neighbours: Neighbours
+    sources: dict[str, Source]
     scorer: Scorer
-    hidden: Array
-    item_ranks: Array
+    context: Context
+    newest: NewestFinder
     popular_window: int
 
 
@@ -54,22 +62,37 @@ class View:
         return self._stages.graph
 
     @property
-    def neighbours(self) -> Neighbours:
-        return self._stages.neighbours
+    def histories(self) -> Histories:
+        return self._stages.histories
 
     @property
-    def peers(self) -> Neighbours | None:
+    def sources(self) -> dict[str, Source]:
+        return self._stages.sources
+
+    @property
+    def peers(self) -> Source | None:
         """Similar users, which only the `users` scorer keeps."""
         return self._stages.scorer.peers
 
-    def recommend(self, users: Array) -> Lists:
+    def recommend(self, users: Array, histories: Histories | None = None) -> Lists:
         stages = self._stages
-        return stages.scorer.recommend(users, stages.records, stages.is_seen, stages.item_ranks)
+        return stages.scorer.recommend(users, histories or stages.histories, stages.context.ranks)
 
-    def take_stale_users(self) -> Array:
-        return self._stages.scorer.take_stale_users()
+    def standings(self, items: Array) -> Array:
+        """A row of the fields of `Standing` for each. It starts with 0 for an unknown item."""
+        trends, rows = self._stages.scorer.trends, np.zeros((len(items), len(Standing._fields)))
+        for name, source in self.sources.items():
+            rows[:, Standing._fields.index(name)] = source.rows.norm[items]
+        for column, values in enumerate((trends.lift, trends.bonus, trends.return_rate), -3):
+            rows[:, column] = values[items]
+        return rows
+
+    def start_round(self) -> Round:
+        stages = self._stages
+        items = stages.scorer.follow_trends(stages.context.records)
+        return Round(items, stages.scorer.take_stale_users())
 
     def popularity(self) -> Popularity:
         stages = self._stages
-        likes, likers = stages.graph.by_user.arena, stages.graph.by_item.arena.size
-        return count_popularity(stages.records, likes, likers, stages.popular_window, stages.hidden)
+        records, hidden, _ = stages.context
+        return count_popularity(records, stages.graph, stages.newest, stages.popular_window, hidden)

@@ -17,12 +17,12 @@ from recstore.store.stream import Stream
 _ROWS_PER_PAGE = 5000
 
 
-def export(stream: Stream, what: Literal["events", "recs", "similar"], path: Path) -> int:
+def export(stream: Stream, what: Literal["events", "recs", "similar", "next"], path: Path) -> int:
     """Returns the number of rows."""
     if what == "events":
         kinds = {"user": TEXT, "item": TEXT, "type": TEXT, "value": NUMBER, "time": MILLISECONDS}
         return write_table(path, kinds | {EXPORT_PLACE: WHOLE}, _events(stream))
-    owner, member = ("user", "item") if what == "recs" else ("item", "similar")
+    owner, member = ("user", "item") if what == "recs" else ("item", what)
     kinds = {owner: TEXT, "rank": WHOLE, member: TEXT, "score": NUMBER}
     pages = _lists(stream, getattr(stream.keys, what))
     return write_table(path, kinds, (dict(zip(kinds, page, strict=True)) for page in pages))

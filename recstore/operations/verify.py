@@ -12,6 +12,7 @@ from recstore.store.formats.details import decode_details
 from recstore.store.formats.lists import list_columns
 from recstore.store.formats.ranking import decode_member
 from recstore.store.formats.records_scan import scan_records
+from recstore.store.formats.standings import decode_standing
 from recstore.store.hashes import scan, whole
 from recstore.store.keys import POPULAR_FIELD
 from recstore.store.state import State
@@ -20,6 +21,8 @@ from recstore.store.stream import Stream
 TOLERANCE = 0.002
 _EXAMPLES = 10
 _LEAST_POPULAR = 100
+_LISTS = ("similar", "next", "recs", "similar_users", "popular")
+_COUNTERS = {"similar": "counters", "next": "next_counters"}
 
 
 class _Stored(NamedTuple):
@@ -33,18 +36,15 @@ def verify(stream: Stream, await_fresh: Callable[[str | None], None]) -> dict[st
     stored = read_consistently(stream, lambda: _read(stream), await_fresh)
     hashes, state = stored.hashes, stored.state
     details = {item: decode_details(blob) for item, blob in hashes["details"].items()}
-    hidden = {item for item in details if details[item].hidden}
-    reference = Reference(stored.records, state.settings, hidden)
+    reference = Reference(stored.records, state.settings, details)
     popular, counts = reference.popular()
     top = (popular[:_LEAST_POPULAR], counts[:_LEAST_POPULAR])
-    sizes = (len(reference.users), len(reference.items), reference.pair_count)
     differences = [
-        *_compare("similar", hashes["similar"], reference.similar()),
+        *(line for name in _COUNTERS for line in _compare_table(name, hashes, reference)),
         *_compare("recs", hashes["recs"], reference.recommendations()),
         *_compare("similar_users", hashes["similar_users"], reference.similar_users()),
         *_compare("popular", hashes["popular"], [(POPULAR_FIELD, top)] if popular else []),
-        *_compare("counters", hashes["counters"], _counters(reference, state), _as_counters),
-        *_compare("norms", hashes["norms"], _norms(reference), lambda norm: ([], [float(norm)])),
+        *_compare("norms", hashes["norms"], _standings(reference), _as_standing),
     ]
     ranked = [
         (tag.encode(), item, count)
@@ -54,16 +54,16 @@ def verify(stream: Stream, await_fresh: Callable[[str | None], None]) -> dict[st
     ranked.sort(key=lambda member: member[0] + b"\xff")
     if ranked != [(m.partition(b"\xff")[0], *decode_member(m)[1:]) for m in stored.ranking]:
         differences.append("ranking: the order of popular items differs")
-    if sizes != (state.users, state.items, state.interactions):
-        differences.append(f"state: the records hold {sizes} users, items and interactions")
+    if reference.sizes != (state.users, state.items, state.interactions):
+        differences.append(
+            f"state: the records hold {reference.sizes} users, items and interactions"
+        )
     if reference.ratings_above_max != state.ratings_above_max:
         differences.append(f"state: {reference.ratings_above_max} ratings are above rating_max")
     return {
         "ok": not differences,
         "records": len(stored.records),
-        "lists": {
-            name: len(hashes[name]) for name in ("similar", "recs", "similar_users", "popular")
-        },
+        "lists": {name: len(hashes[name]) for name in _LISTS},
         "differences": len(differences),
         "examples": differences[:_EXAMPLES],
     }
@@ -76,28 +76,32 @@ def _read(stream: Stream) -> _Stored:
             field.decode(errors="replace"): value
             for field, value in whole(connection, getattr(keys, name)).items()
         }
-        for name in ("details", "similar", "recs", "similar_users", "popular", "counters", "norms")
+        for name in ("details", "norms", *_LISTS, *_COUNTERS.values())
     }
     ranking = {member for page in scan(connection, keys.ranking, "ZSCAN") for member in page}
     records = Rows.joined(scan_records(connection, keys))
     return _Stored(stream.state(), records, hashes, sorted(ranking))
 
 
-def _as_counters(stored: bytes) -> Ranked:
-    counters = decode_counters(stored)
+def _compare_table(
+    source: str, hashes: dict[str, dict[str, bytes]], reference: Reference
+) -> Iterator[str]:
+    yield from _compare(source, hashes[source], reference.neighbours(source))
+    name, rows = _COUNTERS[source], reference.counters(source)
+    expected = ((item, _by_id(dict(zip(*row, strict=True)))) for item, row in rows)
+    yield from _compare(name, hashes[name], expected, lambda held: _by_id(decode_counters(held)))
+
+
+def _by_id(counters: dict[str, float]) -> Ranked:
     return sorted(counters), [counters[item] for item in sorted(counters)]
 
 
-def _counters(reference: Reference, state: State) -> Iterator[tuple[str, Ranked]]:
-    norms, power = reference.norms, state.settings.asymmetry
-    for item, (others, scores) in reference.similar():
-        pairs = sorted(zip(others, scores, strict=True))
-        counters = [s * norms[item] ** power * norms[other] ** (1 - power) for other, s in pairs]
-        yield item, ([other for other, _ in pairs], counters)
+def _standings(reference: Reference) -> Iterator[tuple[str, Ranked]]:
+    return ((item, ([], fields)) for item, fields in reference.standings())
 
 
-def _norms(reference: Reference) -> Iterator[tuple[str, Ranked]]:
-    return ((item, ([], [norm])) for item, norm in reference.norms.items())
+def _as_standing(stored: bytes) -> Ranked:
+    return [], list(decode_standing(stored))
 
 
 def _compare(

@@ -1,10 +1,16 @@
 """Every key name, spelled in one place. docs/redis.md says what each one holds."""
 
 import re
+from typing import NamedTuple
 
 from recstore.errors import InvalidInput
 
 POPULAR_FIELD = "all"
+
+
+class TableKeys(NamedTuple):
+    lists: str
+    counters: str
 
 
 class Keys:
@@ -26,6 +32,8 @@ class Keys:
         self.norms = prefix + "norms"
         self.counters = prefix + "counters"
         self.similar = prefix + "similar"
+        self.next = prefix + "next"
+        self.next_counters = prefix + "next_counters"
         self.similar_users = prefix + "similar_users"
         self.recs = prefix + "recs"
         self.popular = prefix + "popular"
@@ -34,6 +42,10 @@ class Keys:
         self.fresh = prefix + "fresh"
         self.receipts = prefix + "receipts"
         self.old_lease = prefix + "lease"
+
+    def table(self, source: str) -> TableKeys:
+        tables = {"similar": (self.similar, self.counters), "next": (self.next, self.next_counters)}
+        return TableKeys(*tables[source])
 
     def staged(self) -> dict[str, str]:
         """The hashes of a backup, and where each waits during a restore."""

@@ -58,7 +58,8 @@ class Trial:
         """Returns what went wrong."""
         with self._rig as rig, ThreadPoolExecutor(2) as pool:
             # A small backlog makes a replay go in many chunks, between which it can be killed.
-            rig.client.configure({"neighbours": NEIGHBOURS, "max_history": 50, "max_backlog": 5000})
+            limits = {"max_history": 50, "max_backlog": 5000}
+            rig.client.configure({"neighbours": NEIGHBOURS, "recommendations": NEIGHBOURS} | limits)
             rig.start_workers(self._workers, self._program)
             rig.load = Load(rig.url("app"), self._seed)
             self.tally = rig.load.tally

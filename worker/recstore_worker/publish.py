@@ -1,8 +1,11 @@
 """Brings the model up to date, and writes the lists that an update touched."""
 
+from functools import partial
+
 from recstore.domain.rows import Array
 from recstore.domain.settings import Settings
 from recstore.model.ranking import Lists
+from recstore.model.sources import SOURCES
 from recstore.model.view import View
 from recstore.store.formats.lists_writer import ITEMS, USERS
 from recstore.store.formats.names_writer import EscapedNames
@@ -12,7 +15,7 @@ from recstore_worker.published import (
     PublishedCounters,
     PublishedHash,
     PublishedLists,
-    PublishedNorms,
+    PublishedStandings,
 )
 from recstore_worker.stored import Stored
 
@@ -21,13 +24,12 @@ class Publisher:
     view: View
     popular: PopularPublisher
     recs: PublishedLists
-    _similar: PublishedLists
-    _counters: PublishedCounters
 
     def __init__(self, stored: Stored, writer: Writer) -> None:
         self._stored, self._writer = stored, writer
-        self._norms = PublishedNorms(writer.keys.norms, stored.engine.items, width=1)
-        self.peers: PublishedLists | None = None
+        self._standings = PublishedStandings(writer.keys.norms, stored.engine.items)
+        self._tables: dict[str, tuple[PublishedLists, PublishedCounters]] = {}
+        self._peers: PublishedLists | None = None
         self._settings: Settings | None = None
         self._ratings_above_max: int | None = None
 
@@ -37,7 +39,8 @@ class Publisher:
 
     @property
     def neighbour_hashes(self) -> list[PublishedHash]:
-        return [self._norms, self._similar, self._counters, *([self.peers] if self.peers else [])]
+        tables = (each for table in self._tables.values() for each in table)
+        return [self._standings, *tables, *([self._peers] if self._peers else [])]
 
     @property
     def hashes(self) -> list[PublishedHash]:
@@ -58,20 +61,35 @@ class Publisher:
 
     def publish(self, view: View) -> None:
         writer, touched = self._writer, view.touched
-        # Norms go first: readers take an item without one as deleted.
-        self._norms.publish(writer, view, touched.norms)
-        self._similar.publish(writer, view, touched.similar)
-        self._counters.publish(writer, view, touched.similar)
-        if self.peers:
-            self.peers.publish(writer, view, touched.similar_users)
+        # Standings go first: readers take an item without one as deleted.
+        self._standings.publish(writer, view, touched.standings)
+        for source, table in self._tables.items():
+            for published in table:
+                published.publish(writer, view, touched.neighbours[source])
+        if self._peers:
+            self._peers.publish(writer, view, touched.similar_users)
         self.recs.publish(writer, view, touched.recommendations)
         if (above := view.graph.ratings_above_max) != self._ratings_above_max:
             self._ratings_above_max = above
             writer.note("ratings_above_max", above)
         if self._stored.contents.relisted:
-            self.publish_popular()
+            self._publish_popular()
 
-    def publish_popular(self) -> None:
+    def start_round(self) -> Array:
+        """Writes what depends on everyone's likes. Returns the users whose lists must follow."""
+        items, users = self.view.start_round()
+        self._standings.publish(self._writer, self.view, items)
+        self._publish_popular()
+        return users
+
+    def drop_unused(self) -> None:
+        """The hashes that only other settings keep."""
+        keys, used = self._writer.keys, {each.key for each in self.hashes}
+        for key in (keys.similar_users, *(key for name in SOURCES for key in keys.table(name))):
+            if key not in used:
+                self._writer.command("UNLINK", key)
+
+    def _publish_popular(self) -> None:
         relisted = self._stored.contents.relisted
         self.popular.publish(self.view, relisted)
         relisted.clear()
@@ -80,29 +98,32 @@ class Publisher:
         """A hash whose lists change their length starts again, knowing nothing."""
         stored, keys, output = self._stored, self._writer.keys, self._stored.output
         users, items, names = stored.engine.users, stored.engine.items, stored.item_names
-        if not self.is_built or self._similar.width != settings.neighbours:
-            width = settings.neighbours
-            self._similar = PublishedLists(
-                keys.similar, items, width, _similar, names, ITEMS, output
-            )
-            self._counters = PublishedCounters(keys.counters, names, width, output)
+        held, self._tables, width = self._tables, {}, settings.neighbours
+        for source in self.view.sources:
+            if source not in held or held[source][0].width != width:
+                (lists, counters), compute = keys.table(source), partial(_neighbours, source)
+                held[source] = (
+                    PublishedLists(lists, items, width, compute, names, ITEMS, output),
+                    PublishedCounters(counters, source, names, width, output),
+                )
+            self._tables[source] = held[source]
+        if not self.view.peers:
+            self._peers = None
+        elif not self._peers or self._peers.width != width:
+            key, user_names = keys.similar_users, EscapedNames(users)
+            self._peers = PublishedLists(key, users, width, _peers, user_names, USERS, output)
         if not self.is_built or self.recs.width != settings.recommendations:
             width = settings.recommendations
             self.recs = PublishedLists(
                 keys.recs, users, width, View.recommend, names, ITEMS, output
             )
-        if not self.view.peers:
-            if self.peers:
-                self._writer.command("UNLINK", keys.similar_users)
-            self.peers = None
-        elif not self.peers or self.peers.width != settings.neighbours:
-            key, width, names = keys.similar_users, settings.neighbours, EscapedNames(users)
-            self.peers = PublishedLists(key, users, width, _peers, names, USERS, output)
+        if self.is_built:
+            self.drop_unused()
         self._settings = settings
 
 
-def _similar(view: View, items: Array) -> Lists:
-    return view.neighbours.lists(items)
+def _neighbours(source: str, view: View, items: Array) -> Lists:
+    return view.sources[source].lists(items)
 
 
 def _peers(view: View, users: Array) -> Lists:

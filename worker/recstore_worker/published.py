@@ -9,15 +9,18 @@ from struct import error as StructError
 import numpy as np
 
 from recstore.domain.rows import Array, Numbering, names_of
+from recstore.domain.scoring import Standing
 from recstore.model.arrays import grown
 from recstore.model.jit import helper, kernel
 from recstore.model.ranking import Lists
 from recstore.model.view import View
+from recstore.store.formats import standings
 from recstore.store.formats.counters import decode_counters
 from recstore.store.formats.counters_writer import encode_counters
 from recstore.store.formats.lists import list_columns
 from recstore.store.formats.lists_writer import encode_lists
 from recstore.store.formats.names_writer import EscapedNames, Output
+from recstore.store.formats.standings import encode_standings
 from recstore.store.writer import Writer
 
 # Four digits round by up to 0.05%, and the promise is 0.2%.
@@ -92,47 +95,49 @@ class PublishedHash(ABC):
     def _adopt(self, owners: Array, values: list[bytes]) -> None: ...
 
 
-class _ExactHash(PublishedHash):
-    """A value is written whenever its mark changes."""
+class PublishedStandings(PublishedHash):
+    """The mark is 1 for an item that has one; its fields are kept too."""
+
+    def __init__(self, key: str, items: Numbering) -> None:
+        super().__init__(key, items, width=len(Standing._fields))
+        self._fields = np.zeros((0, self.width))
+
+    def _grow(self, owners: int) -> None:
+        super()._grow(owners)
+        self._fields = grown(self._fields, owners)
 
     def _take_changed(self, view: View, owners: Array) -> tuple[Array, list[bytes]]:
-        marks = self._marks_of(view, owners)
-        changed = owners[marks != self._marks[owners]]
-        self._marks[owners] = marks
-        return changed, self._encode(view, changed) if len(changed) else []
-
-    @abstractmethod
-    def _marks_of(self, view: View, owners: Array) -> Array: ...
-
-
-class PublishedNorms(_ExactHash):
-    """The mark is the norm's bits."""
-
-    def _marks_of(self, view: View, owners: Array) -> Array:
-        return view.neighbours.norms[owners].view(np.int64)
+        rows, differs = view.standings(owners), np.zeros(len(owners), np.bool_)
+        _compare_standings(owners, rows, self._marks, self._fields, differs)
+        return owners[differs], encode_standings(rows[differs])
 
     def _encode(self, view: View, owners: Array) -> list[bytes]:
-        return [b"%r" % norm if norm else b"" for norm in view.neighbours.norms[owners].tolist()]
+        return encode_standings(view.standings(owners))
 
     def _adopt(self, owners: Array, values: list[bytes]) -> None:
-        bits = np.array(list(map(float, values)), np.float64).view(np.int64)
-        self._marks[owners] = np.where(bits > 0, bits, _WRONG)
+        if all(len(value) == standings.BYTES for value in values):
+            self._fields[owners] = np.frombuffer(b"".join(values), "<f8").reshape(-1, self.width)
+            self._marks[owners] = 1
 
 
-class PublishedCounters(_ExactHash):
+class PublishedCounters(PublishedHash):
     """The mark is a checksum, in which the order of the neighbours plays no part."""
 
-    def __init__(self, key: str, names: EscapedNames, width: int, output: Output) -> None:
+    def __init__(
+        self, key: str, source: str, names: EscapedNames, width: int, output: Output
+    ) -> None:
         super().__init__(key, names.numbering, width)
-        self._names, self._output = names, output
+        self._source, self._names, self._output = source, names, output
 
-    def _marks_of(self, view: View, owners: Array) -> Array:
-        rows, sums = view.neighbours.rows, np.empty(len(owners), np.int64)
+    def _take_changed(self, view: View, owners: Array) -> tuple[Array, list[bytes]]:
+        rows, sums = view.sources[self._source].rows, np.empty(len(owners), np.int64)
         _sum_rows(owners, rows.size, rows.published, rows.members, rows.counts, sums)
-        return sums
+        changed = owners[sums != self._marks[owners]]
+        self._marks[owners] = sums
+        return changed, self._encode(view, changed) if len(changed) else []
 
     def _encode(self, view: View, owners: Array) -> list[bytes]:
-        return encode_counters(view.neighbours.rows, owners, self._names, self._output)
+        return encode_counters(view.sources[self._source].rows, owners, self._names, self._output)
 
     def _adopt(self, owners: Array, values: list[bytes]) -> None:
         rows = [(list(row), list(row.values())) for row in map(decode_counters, values)]
@@ -196,6 +201,18 @@ def _as_lists(
     lists.scores[is_filled] = list(chain.from_iterable(scores for _, scores in rows))
     lists.members[:] = np.nan_to_num(members)
     return lists, (lists.size > 0) & ~np.isnan(members + lists.scores).any(axis=1)
+
+
+@kernel
+def _compare_standings(
+    items: Array, rows: Array, marks: Array, fields: Array, changed: Array
+) -> None:
+    for at, item in enumerate(items):
+        exists = rows[at, 0] > 0
+        changed[at], marks[item] = marks[item] != exists, exists
+        for field in range(rows.shape[1]):
+            changed[at] |= exists and rows[at, field] != fields[item, field]
+            fields[item, field] = rows[at, field]
 
 
 @kernel

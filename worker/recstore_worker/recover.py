@@ -63,8 +63,7 @@ class Recovery:
 
     def _mend_neighbours(self) -> Iterator[None]:
         yield from self._read_neighbours(mends=True)
-        if not self._publisher.peers:
-            self._writer.command("UNLINK", self._writer.keys.similar_users)
+        self._publisher.drop_unused()
         members: set[bytes] = set()
         for page in scan(self._connection, self._writer.keys.ranking, "ZSCAN"):
             members.update(page)

@@ -42,9 +42,8 @@ class Refresher:
             publisher.recs.publish(self._writer, publisher.view, users)
             self._slice_size = self._pacing.next_slice_size(len(users), started)
         else:
-            self._round, self._covers = publisher.view.take_stale_users(), self._committer.visible
+            self._round, self._covers = publisher.start_round(), self._committer.visible
             self.needs_round = False
-            publisher.publish_popular()
         self._writer.note("refresh_backlog", len(self._round))
         self._pacing.note_slice(started, ends_round=not len(self._round))
         if not len(self._round):

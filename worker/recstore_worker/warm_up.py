@@ -2,6 +2,9 @@
 
 import sys
 
+import numpy as np
+
+from recstore.domain.catalogue import Details
 from recstore.domain.rows import Rows
 from recstore.domain.settings import Settings
 from recstore.domain.stamps import FOR_EVER
@@ -11,7 +14,7 @@ from recstore.model.view import View
 from recstore.store.formats.lists_writer import ITEMS
 from recstore.store.formats.names_writer import EscapedNames, Output
 from recstore.store.formats.records_writer import encode_records
-from recstore_worker.published import PublishedCounters, PublishedLists
+from recstore_worker.published import PublishedCounters, PublishedLists, PublishedStandings
 
 _BLAS = "scipy.linalg.cython_blas"
 
@@ -37,18 +40,19 @@ def warm_up() -> None:
     engine = Engine(settings := Settings(popular_window=1))
     engine.update()
     engine.add(Rows.of(("user", item, "view", None, 0) for item in "abc"))
+    engine.describe("a", Details({"tags": ["tag"]}))
     engine.update()
     engine.delete_items({"c": FOR_EVER})
     engine.count_between(0, 1)
     view = engine.update()
-    view.take_stale_users()
+    view.start_round()
     view.popularity()
-    view.neighbours.lists(view.touched.similar)
+    view.recommend(np.zeros(10_000, np.int64))
     names, output, users = EscapedNames(engine.items), Output(), view.touched.recommendations
-    width = settings.recommendations
+    items, width = np.arange(len(engine.items)), settings.recommendations
+    view.sources["similar"].lists(items)
     recs = PublishedLists("", engine.users, width, View.recommend, names, ITEMS, output)
     recs.take_changed(view, users)
-    PublishedCounters("", names, settings.neighbours, output).take_changed(
-        view, view.touched.similar
-    )
+    PublishedStandings("", engine.items).take_changed(view, items)
+    PublishedCounters("", "similar", names, settings.neighbours, output).take_changed(view, items)
     encode_records(engine.ledger.records.arena, users, names, EscapedNames(engine.types), output)

@@ -6,10 +6,11 @@ import numpy as np
 
 from recstore.domain.rows import Array
 from recstore.model.arrays import Arena, cells_of, grown
-from recstore.model.graph import LIKE, Changes
+from recstore.model.graph import LIKE
 from recstore.model.jit import helper, kernel
 from recstore.model.ranking import Lists, Scratch, credit
-from recstore.model.scoring.base import Request, Scorer, finish_list
+from recstore.model.scoring.base import Histories, Request, Scorer, Updated, drop_seen, finish_list
+from recstore.model.sources.base import Batch, Context
 from recstore.model.sources.candidates import Candidates, neighbour_count
 
 
@@ -28,41 +29,44 @@ class AverageScorer(Scorer):
     _moved = np.zeros(0, np.bool_)
     _listers: Arena | None = None
 
+    @property
+    def _rows(self) -> Candidates:
+        return self._sources["similar"].rows
+
     def grow(self) -> None:
         super().grow()
-        rows = self._items.rows
+        rows = self._rows
         self._listed = grown(self._listed.reshape(-1, rows.published), len(rows.size))
         self._moved = grown(self._moved, len(rows.size))
         self._listers = None
 
-    def build(self, hidden: Array) -> None:
-        super().build(hidden)
-        self._listed[:] = self._items.rows.members[:, : self._items.rows.published]
+    def build(self, context: Context) -> None:
+        super().build(context)
+        self._listed[:] = self._rows.members[:, : self._rows.published]
 
-    def update(
-        self, changes: Changes, changed: Array, touched: Array, rehidden: Array, hidden: Array
-    ) -> None:
-        super().update(changes, changed, touched, rehidden, hidden)
+    def update(self, batch: Batch, updated: Updated, context: Context) -> None:
+        super().update(batch, updated, context)
+        touched = updated.touched["similar"]
         self._moved[touched] = True
         self._reached_items[self._listed[touched]] = True
-        self._listed[touched] = self._items.rows.members[touched, : self._items.rows.published]
+        self._listed[touched] = self._rows.members[touched, : self._rows.published]
         self._reached_items[self._listed[touched]] = True
 
-    def recommend(self, users: Array, records: Arena, is_seen: Array, ranks: Array) -> Lists:
+    def recommend(self, users: Array, histories: Histories, ranks: Array) -> Lists:
         # Each user pays for a pass over the moved rows; past this, a new index is cheaper.
         lag_cost = np.count_nonzero(self._moved) * len(users)
         if self._listers is None or lag_cost > len(self._moved) // 2:
-            rows = self._items.rows
+            rows = self._rows
             start, size = np.zeros((2, len(rows.size)), np.int64)
             cells = np.empty(np.minimum(rows.size, rows.published).sum(), LIKE)
             self._listers = Arena(start, size, cells)
             _index_listers(rows, self._listers)
             self._moved[:] = False
         self._index = _Index(self._listers, self._moved, self._moved.nonzero()[0])
-        return super().recommend(users, records, is_seen, ranks)
+        return super().recommend(users, histories, ranks)
 
     def _score(self, request: Request, scratch: Scratch, lane: int, lanes: int) -> None:
-        _score(request, self._items.rows, self._index, scratch, lane, lanes)
+        _score(request, self._rows, self._index, scratch, lane, lanes)
 
 
 @helper
@@ -105,7 +109,7 @@ def _score(
 ) -> None:
     place_in_likes = scratch.common
     for at in range(lane, len(request.lists.owners), lanes):
-        likes, count = cells_of(request.likes, request.lists.owners[at]), np.uint64(0)
+        likes, count = cells_of(request.histories.likes, request.lists.owners[at]), np.uint64(0)
         for place, like in enumerate(likes):
             place_in_likes[like.other] = place + 1
             for lister in cells_of(index.listers, like.other):
@@ -121,4 +125,5 @@ def _score(
                 count = credit(scratch, count, item, liked / _total_affinity(rows, item))
         for like in likes:
             place_in_likes[like.other] = 0
+        drop_seen(request, at, scratch)
         finish_list(request, at, scratch, count)

@@ -10,7 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from recstore.domain.rows import Array
-from recstore.model.jit import helper, kernel
+from recstore.domain.scoring import divisors
+from recstore.model.jit import helper, kernel, share_with_kernels
 from recstore.model.ranking import Lists, Scratch, select_best
 from recstore.model.sources.counters import Counters, Sieve, load_row
 
@@ -18,6 +19,8 @@ PATCH = np.dtype([("item", "u4"), ("member", "u4"), ("counter", "f8")], align=Tr
 
 _ROUNDING_MARGIN = 1 + 1e-6
 _NEARBY_ROWS_SHIFT = 6  # rows that share cache lines go to the same thread
+
+share_with_kernels(divisors)
 
 
 class Candidates(NamedTuple):
@@ -30,10 +33,24 @@ class Candidates(NamedTuple):
     bound_key: Array
     """0 where the row lists every possible neighbour."""
     bound_member: Array
+    norm: Array
+    """0 for an item that the model does not know."""
+    row_divisor: Array
+    """n(i)^asymmetry."""
     divisor: Array
     """n(j)^(1-asymmetry), or infinity for an item that cannot be a neighbour."""
+    has_new_norm: Array
+    """Of a changed item: whether its entries move even where their counters do not."""
     touched: Array
     """Rows whose neighbours or scores may have changed."""
+
+
+@helper
+def set_norm(rows: Candidates, item: int, norm: float, asymmetry: float, is_hidden: bool) -> None:
+    rows.row_divisor[item], divisor = divisors(norm, asymmetry)
+    divisor = np.inf if is_hidden or not norm else divisor
+    rows.has_new_norm[item] = norm != rows.norm[item] or divisor != rows.divisor[item]
+    rows.norm[item], rows.divisor[item] = norm, divisor
 
 
 @kernel
@@ -111,7 +128,7 @@ def rank_changed_rows(
         count = load_row(counters, item, sieve, scratch)
         _rank_row(rows, item, count, ranks, scratch)
         for entry in range(count):
-            other, counter = scratch.members[entry], scratch.values[entry]
+            other, counter = scratch.members[entry], scratch.mirror_values[entry]
             if counter * cap >= rows.bound_key[other] and not changed[other]:
                 patch = patches[listed]
                 patch.item, patch.member, patch.counter = other, item, counter
@@ -123,18 +140,19 @@ def rank_changed_rows(
 def apply_patches(rows: Candidates, patches: Array, ranks: Array, lane: int, lanes: int) -> None:
     for patch in patches:
         if (patch.item >> _NEARBY_ROWS_SHIFT) % lanes == lane:
-            key = np.float32(patch.counter / rows.divisor[patch.member])
-            _place(rows, patch.item, patch.member, patch.counter, key, ranks)
+            place(rows, patch.item, patch.member, patch.counter, ranks)
 
 
 @helper
-def _place(
-    rows: Candidates, item: int, member: int, counter: float, key: np.float32, ranks: Array
-) -> None:
+def place(rows: Candidates, item: int, member: int, counter: float, ranks: Array) -> None:
+    """Put a member where its new counter belongs in the item's row, which may be outside."""
+    key = np.float32(counter / rows.divisor[member])
     members, keys, size = rows.members[item], rows.keys[item], rows.size[item]
     at = 0
     while at < size and members[at] != member:
         at += 1
+    if at < size and rows.counts[item, at] == counter and not rows.has_new_norm[member]:
+        return
     was_published = at < size and at < rows.published
     if not _qualifies(rows, item, member, key, ranks):
         if at < size:
@@ -187,10 +205,23 @@ def neighbour_count(rows: Candidates, item: int) -> int:
 
 
 @kernel
-def fill_similarities(rows: Candidates, row_divisor: Array, lists: Lists) -> None:
+def fill_similarities(rows: Candidates, lists: Lists) -> None:
     for at, item in enumerate(lists.owners):
         lists.size[at] = neighbour_count(rows, item)
-        for place in range(lists.size[at]):
-            lists.members[at, place] = member = rows.members[item, place]
-            divisor = row_divisor[item] * rows.divisor[member]
-            lists.scores[at, place] = rows.counts[item, place] / divisor
+        for rank in range(lists.size[at]):
+            lists.members[at, rank] = rows.members[item, rank]
+            lists.scores[at, rank] = similarity(rows, item, rank)
+
+
+@helper
+def similarity(rows: Candidates, item: int, rank: int) -> float:
+    divisor = rows.row_divisor[item] * rows.divisor[rows.members[item, rank]]
+    return float(rows.counts[item, rank] / divisor)
+
+
+@kernel
+def mark_listers(rows: Candidates, is_listed: Array, marks: Array) -> None:
+    """Mark the items that have one of these among their neighbours."""
+    for item in range(len(rows.size)):
+        for member in rows.members[item, : neighbour_count(rows, item)]:
+            marks[item] |= is_listed[member]

@@ -1,43 +1,56 @@
-"""Co-occurrence counters. A row is derived from the graph; only heavy items keep theirs.
+"""A table's counters. A row is derived from the likes; only heavy items keep theirs.
 
-Pairs grow with the square of a history, so storing them all is not an option.
+Pairs grow with the square of a history, so storing them all is not an option. Row i holds each
+c(i,j), and its mirror each c(j,i).
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from recstore.domain.rows import Array
 from recstore.model.arrays import Arena, cells_of
-from recstore.model.graph import Changes
 from recstore.model.jit import helper, inlined, kernel
-from recstore.model.ranking import Scratch, credit
+from recstore.model.ranking import Scratch
+from recstore.model.tags import TagLinks
 
 NO_SLOT = -1
 _HEAVY_PASSES = 0.5  # a step through the graph costs several steps along a dense row
-_LEAST_BUDGET_BYTES = 128 * 2**20
-_BUDGET_BYTES_PER_LIKE = 80
+_LEAST_BUDGETED_LIKES = 1_600_000
+
+
+class Tally(NamedTuple):
+    """Where one item's counters are summed."""
+
+    sums: Array
+    mirror_sums: Array
+    common: Array
+    """How many users stand behind each. It is empty unless `min_common` needs it."""
+
+
+def tally_likers(walk: Any, item: int, tally: Tally, members: Array) -> np.uint64:
+    """Add up what the item's likers contribute. Each source implements it for its own `walk`.
+
+    Unless `members` is empty, lists there the items whose sum was 0, and returns how many.
+    """
+    raise NotImplementedError
+
+
+class Dense(NamedTuple):
+    slot: Array
+    """Each heavy item's row in the other arrays, which are those of a `Tally`."""
+    sums: Array
+    mirror_sums: Array
+    common: Array
 
 
 class Counters(NamedTuple):
-    by_item: Arena
-    by_user: Arena
-    user_weight: Array
+    walk: Any
+    dense: Dense
     min_common: int
-    slot: Array
-    """Each heavy item's row in `dense`."""
-    dense: Array
-    dense_common: Array
-    """How many users stand behind each counter. No columns unless `min_common` needs them."""
-
-
-class Marks(NamedTuple):
-    changed: Array
-    """Items whose row and column of counters changed."""
-    lowered: Array
-    """Those of them with a strength that fell."""
-    exposed: Array
-    """Items whose counter with a lowered item fell."""
+    tags: TagLinks
+    tag_strength: Array
+    """How strongly a tag likes each item."""
 
 
 class Sieve(NamedTuple):
@@ -46,126 +59,57 @@ class Sieve(NamedTuple):
     least_key: float
     divisor: Array
     cap: float
-    """Times the counter, this is at least the item's key in the other's list."""
+    """Times the mirrored counter, this is at least the item's key in the other's list."""
     bound_key: Array
 
 
 class HeavyRows:
     """Hands out dense rows, within a memory budget, to the items that cost most to derive."""
 
-    def __init__(self, capacity: int, likes: int, with_common: bool) -> None:
-        budget = max(_LEAST_BUDGET_BYTES, _BUDGET_BYTES_PER_LIKE * likes)
-        slots = min(capacity, budget // (max(capacity, 1) * (12 if with_common else 8)))
-        self.slot = np.full(capacity, NO_SLOT, np.int64)
-        self.dense = np.zeros((slots, capacity))
-        self.common = np.zeros((slots, capacity if with_common else 0), np.int32)
+    def __init__(
+        self, capacity: int, likes: int, bytes_per_like: int, is_symmetric: bool, min_common: int
+    ) -> None:
+        self._sides, common = 1 if is_symmetric else 2, capacity if min_common > 1 else 0
+        budget = bytes_per_like * max(likes, _LEAST_BUDGETED_LIKES)
+        slots = min(capacity, budget // max(1, 8 * self._sides * capacity + 4 * common))
+        sums = np.zeros((self._sides, slots, capacity))
+        slot = np.full(capacity, NO_SLOT, np.int64)
+        self.dense = Dense(slot, sums[0], sums[-1], np.zeros((slots, common), np.int32))
         self._used = 0
 
-    def admit(self, items: Array, by_item: Arena, by_user: Arena) -> Array:
+    def admit(self, items: Array, by_item: Arena, history_sizes: Array) -> Array:
         """Give slots to those of the items that deserve one. The caller must fill them."""
-        free = len(self.dense) - self._used
+        slot, free = self.dense.slot, len(self.dense.sums) - self._used
         if not free:
             return items[:0]
-        items = items[self.slot[items] == NO_SLOT]
-        if not len(items):
-            return items
-        cost = np.zeros(len(items), np.int64)
-        _measure_cost(by_item, by_user, items, cost)
-        heavy = (cost > _HEAVY_PASSES * len(self.slot)).nonzero()[0]
-        if not len(heavy):
+        cost, least = np.zeros(len(items), np.int64), _HEAVY_PASSES * self._sides * len(slot)
+        if _measure_cost(by_item, history_sizes, items, slot, cost) <= least:
             return items[:0]
+        heavy = (cost > least).nonzero()[0]
         items = items[heavy[(-cost[heavy]).argsort()[:free]]]
-        self.slot[items] = np.arange(self._used, self._used + len(items))
+        slot[items] = np.arange(self._used, self._used + len(items))
         self._used += len(items)
         return items
 
 
 @kernel
-def _measure_cost(by_item: Arena, by_user: Arena, items: Array, cost: Array) -> None:
-    for at in range(len(items)):
-        for liker in cells_of(by_item, items[at]):
-            cost[at] += by_user.size[liker.other]
+def _measure_cost(by_item: Arena, sizes: Array, items: Array, slot: Array, cost: Array) -> int:
+    """Of the items with no slot. Returns the highest."""
+    highest = 0
+    for at, item in enumerate(items):
+        if slot[item] == NO_SLOT:
+            for liker in cells_of(by_item, item):
+                cost[at] += sizes[liker.other]
+            highest = max(highest, cost[at])
+    return highest
 
 
-@kernel
-def weigh_users(by_user: Arena, users: Array, damping: float, user_weight: Array) -> None:
-    for user in users:
-        user_weight[user] = _weight(by_user.size[user], damping)
-
-
-@helper
-def _weight(likes: int, damping: float) -> float:
-    power = 1.0
-    while 2 * power <= likes:
-        power *= 2
-    return power**-damping
-
-
-@kernel
-def sum_norms(by_item: Arena, items: Array, norms: Array) -> None:
-    for item in items:
-        norm = 0.0
-        for liker in cells_of(by_item, item):
-            norm += liker.strength * liker.strength
-        norms[item] = norm
-
-
-@kernel
-def absorb(
-    counters: Counters,
-    changes: Changes,
-    bounds: Array,
-    damping: float,
-    marks: Marks,
-    change_of: Array,
-) -> None:
-    """Mark what the changes reach, and patch the dense rows for strengths that rose.
-
-    A strength that fell is never subtracted, since 1e12 added and taken away leaves a ghost
-    in a float: `store_rows` overwrites its row and column. A damping step only rescales terms
-    that stay in the sum, which loses no precision.
-    """
-    with_common = counters.min_common > 1
-    for run in range(len(bounds) - 1):
-        first, end = bounds[run], bounds[run + 1]
-        user, fell = changes.user[first], False
-        likes = cells_of(counters.by_user, user)
-        old_weight, weight = counters.user_weight[user], _weight(len(likes), damping)
-        counters.user_weight[user] = weight
-        for at in range(first, end):
-            item = changes.item[at]
-            marks.changed[item] = True
-            change_of[item] = at + 1
-            if changes.new[at] < changes.old[at]:
-                marks.lowered[item] = fell = True
-        for like in likes:
-            item = like.other
-            if fell:
-                marks.exposed[item] = True
-            if weight != old_weight:
-                marks.changed[item] = True
-            slot = counters.slot[item]
-            if slot == NO_SLOT:
-                continue
-            new = weight * like.strength
-            old = old_weight * (
-                changes.old[change_of[item] - 1] if change_of[item] else like.strength
-            )
-            if change_of[item] or weight != old_weight:
-                for other in likes:
-                    at = change_of[other.other] - 1
-                    before = old * (changes.old[at] if at >= 0 else other.strength)
-                    counters.dense[slot, other.other] += new * other.strength - before
-                    if with_common and not before:
-                        counters.dense_common[slot, other.other] += 1
-            else:
-                for at in range(first, end):
-                    rise = new * (changes.new[at] - changes.old[at])
-                    counters.dense[slot, changes.item[at]] += rise
-                    if with_common and not changes.old[at]:
-                        counters.dense_common[slot, changes.item[at]] += 1
-        for at in range(first, end):
-            change_of[changes.item[at]] = 0
+@inlined
+def _tally_of(counters: Counters, item: int, scratch: Scratch) -> Tally:
+    dense, slot = counters.dense, counters.dense.slot[item]
+    if slot != NO_SLOT:
+        return Tally(dense.sums[slot], dense.mirror_sums[slot], dense.common[slot])
+    return Tally(scratch.sums, scratch.mirror_sums, scratch.common[: dense.common.shape[1]])
 
 
 @kernel
@@ -173,80 +117,95 @@ def store_rows(
     counters: Counters, items: Array, heavy: Array, scratch: Scratch, lane: int, lanes: int
 ) -> None:
     """Derive the items' rows afresh into their own dense rows and into the columns of `heavy`."""
-    with_common = counters.min_common > 1
+    dense = counters.dense
     for at in range(lane, len(items), lanes):
         item = items[at]
-        slot = counters.slot[item]
-        sums = scratch.sums if slot == NO_SLOT else counters.dense[slot]
-        common = scratch.common if slot == NO_SLOT else counters.dense_common[slot]
-        if slot != NO_SLOT:
-            _clear(sums, common)
-        for liker in cells_of(counters.by_item, item):
-            likes = cells_of(counters.by_user, liker.other)
-            factor = counters.user_weight[liker.other] * liker.strength
-            for like in likes:
-                sums[like.other] += factor * like.strength
-            if with_common:
-                for like in likes:
-                    common[like.other] += 1
+        tally = _tally_of(counters, item, scratch)
+        if dense.slot[item] != NO_SLOT:
+            _clear(tally)
+        tally_likers(counters.walk, item, tally, scratch.members[:0])
         for other in heavy:
-            counters.dense[counters.slot[other], item] = sums[other]
-            if with_common:
-                counters.dense_common[counters.slot[other], item] = common[other]
-        if slot == NO_SLOT:
-            _clear(sums, common)
+            slot = dense.slot[other]
+            dense.sums[slot, item] = tally.mirror_sums[other]
+            dense.mirror_sums[slot, item] = tally.sums[other]
+            if len(tally.common):
+                dense.common[slot, item] = tally.common[other]
+        if dense.slot[item] == NO_SLOT:
+            _clear(tally)
 
 
 @helper
-def _clear(sums: Array, common: Array) -> None:
-    for at in range(len(sums)):
-        sums[at] = 0.0
-    for at in range(len(common)):
-        common[at] = 0
-
-
-@inlined
-def _passes(sieve: Sieve, other: int, counter: float) -> bool:
-    if counter >= sieve.least_key * sieve.divisor[other]:
-        return True
-    return bool(counter * sieve.cap >= sieve.bound_key[other])
+def _clear(tally: Tally) -> None:
+    for at in range(len(tally.sums)):
+        tally.sums[at] = tally.mirror_sums[at] = 0.0
+    for at in range(len(tally.common)):
+        tally.common[at] = 0
 
 
 @helper
 def load_row(counters: Counters, item: int, sieve: Sieve, scratch: Scratch) -> int:
-    """List those of the item's counters that pass the sieve in `members` and `values`."""
-    members, values, sums, common = scratch.members, scratch.values, scratch.sums, scratch.common
-    min_common, slot, kept = counters.min_common, counters.slot[item], 0
-    if slot != NO_SLOT:
-        row = counters.dense[slot]
-        for other in range(len(row)):
-            if (
-                _passes(sieve, other, row[other])
-                and row[other] > 0
-                and other != item
-                and (min_common == 1 or counters.dense_common[slot, other] >= min_common)
-            ):
-                members[kept], values[kept] = other, row[other]
-                kept += 1
+    """List those of the item's counters that pass the sieve, in `members` and the `values`."""
+    tally, members, kept = _tally_of(counters, item, scratch), scratch.members, 0
+    is_plain = not counters.tags.mass[item] and counters.min_common == 1
+    if counters.dense.slot[item] != NO_SLOT:
+        _tally_tags(counters, item, scratch, tally, np.uint64(0))
+        for other in range(len(tally.sums)):
+            counter, mirrored = tally.sums[other], tally.mirror_sums[other]
+            if not is_plain:
+                counter, mirrored = _adjusted(counters, other, tally, scratch.extra)
+            if _passes(sieve, other, counter, mirrored) and counter > 0 and other != item:
+                kept = _keep(scratch, kept, other, counter, mirrored)
         return kept
 
-    count = np.uint64(0)
-    sums[item] = 1.0  # not zero, so the item is never listed as its own neighbour
-    for liker in cells_of(counters.by_item, item):
-        likes = cells_of(counters.by_user, liker.other)
-        factor = counters.user_weight[liker.other] * liker.strength
-        for like in likes:
-            count = credit(scratch, count, like.other, factor * like.strength)
-        if min_common > 1:
-            for like in likes:
-                common[like.other] += 1
-    sums[item], common[item] = 0.0, 0
-    for other in members[:count]:
-        counter, is_supported = sums[other], True
-        sums[other] = 0.0
-        if min_common > 1:
-            is_supported, common[other] = common[other] >= min_common, 0
-        if is_supported and _passes(sieve, other, counter):
-            members[kept], values[kept] = other, counter
-            kept += 1
+    tally.sums[item] = 1.0  # not zero, so the item is never listed as its own neighbour
+    count = tally_likers(counters.walk, item, tally, members)
+    count = _tally_tags(counters, item, scratch, tally, count)
+    members[count] = item  # only to be cleared
+    for other in members[: np.int64(count) + 1]:
+        counter, mirrored = tally.sums[other], tally.mirror_sums[other]
+        if not is_plain:
+            counter, mirrored = _adjusted(counters, other, tally, scratch.extra)
+            scratch.common[other] = 0
+        tally.sums[other] = tally.mirror_sums[other] = 0.0
+        if _passes(sieve, other, counter, mirrored) and counter > 0 and other != item:
+            kept = _keep(scratch, kept, other, counter, mirrored)
     return kept
+
+
+@helper
+def _tally_tags(
+    counters: Counters, item: int, scratch: Scratch, tally: Tally, count: np.uint64
+) -> np.uint64:
+    """Sum shared tags in `extra`, and list the items that no liker has led to."""
+    tags, extra = counters.tags, scratch.extra
+    for tag in cells_of(tags.by_item, item):
+        weight = tags.weight[tag.other] * counters.tag_strength[item]
+        if weight:
+            for mate in cells_of(tags.by_tag, tag.other):
+                scratch.members[count] = mate.other
+                count += np.uint64(extra[mate.other] == 0 and tally.sums[mate.other] == 0)
+                extra[mate.other] += weight
+    return count
+
+
+@inlined
+def _adjusted(counters: Counters, other: int, tally: Tally, extra: Array) -> tuple[float, float]:
+    """Too few users count as none, but tags count regardless. Clears `extra`."""
+    by_tags, extra[other] = extra[other] * counters.tag_strength[other], 0.0
+    if counters.min_common > 1 and tally.common[other] < counters.min_common:
+        return by_tags, by_tags
+    return tally.sums[other] + by_tags, tally.mirror_sums[other] + by_tags
+
+
+@inlined
+def _passes(sieve: Sieve, other: int, counter: float, mirrored: float) -> bool:
+    if counter >= sieve.least_key * sieve.divisor[other]:
+        return True
+    return bool(mirrored * sieve.cap >= sieve.bound_key[other])
+
+
+@inlined
+def _keep(scratch: Scratch, kept: int, other: int, counter: float, mirrored: float) -> int:
+    scratch.members[kept] = other
+    scratch.values[kept], scratch.mirror_values[kept] = counter, mirrored
+    return kept + 1

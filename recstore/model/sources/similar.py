@@ -1,173 +1,195 @@
-"""Item-item similarity, patched per batch. With the graph's sides swapped it is user-user."""
+"""Items that the same users like: a cosine. With the graph's sides swapped it is user-user."""
 
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from recstore.domain.rows import Array
-from recstore.domain.scoring import divisors
-from recstore.model.arrays import NOTHING, Ragged, grown, runs, take_marked
+from recstore.model.arrays import Arena, cells_of, grown, runs, take_marked
 from recstore.model.graph import Changes
-from recstore.model.jit import THREADS, share_out
-from recstore.model.ranking import Lists, Scratch
-from recstore.model.sources import candidates, counters
-from recstore.model.sources.candidates import PATCH, Candidates
-from recstore.model.sources.counters import NO_SLOT, Counters, HeavyRows, Marks
-
-_ROWS_WORTH_THREADS = 32
-_PATCHES_WORTH_THREADS = 5000
-_PATCHES_AT_ONCE = 500_000
+from recstore.model.jit import helper, implements, kernel
+from recstore.model.ranking import Scratch
+from recstore.model.sources.base import Batch, Context, Marks, Source
+from recstore.model.sources.candidates import Candidates, place
+from recstore.model.sources.counters import NO_SLOT, Dense, Tally, store_rows, tally_likers
 
 
-class Similarity(NamedTuple):
-    neighbours: int
-    damping: float = 0.0
-    asymmetry: float = 0.5
-    min_common: int = 1
+class _Likes(NamedTuple):
+    by_item: Arena
+    by_user: Arena
+    user_weight: Array
 
 
-class Neighbours:
-    def __init__(self, by_item: Ragged, by_user: Ragged, similarity: Similarity) -> None:
-        self._by_item, self._by_user, self._similarity = by_item, by_user, similarity
-        width = similarity.neighbours + max(2, similarity.neighbours // 3)
-        self.rows = Candidates(
-            published=similarity.neighbours,
-            size=np.zeros(0, np.int64),
-            members=np.zeros((0, width), np.uint32),
-            counts=np.zeros((0, width)),
-            keys=np.zeros((0, width), np.float32),
-            bound_key=np.zeros(0, np.float32),
-            bound_member=np.zeros(0, np.uint32),
-            divisor=np.zeros(0),
-            touched=np.zeros(0, np.bool_),
-        )
-        self.norms = np.zeros(0)
-        self.row_divisor = np.zeros(0)
-        """n(i)^asymmetry."""
-        self._user_weight = np.zeros(0)
-        self.grow()
+class _Traces(NamedTuple):
+    """What a batch leaves to be done, all zero between batches."""
+
+    lowered: Array
+    """By item: one of its strengths fell."""
+    weight_lost: Array
+    """By user, where a history has doubled."""
+    change_of: Array
+    """By item, for one user at a time."""
+
+
+class Similar(Source):
+    is_symmetric = by_strength = True
+    dense_bytes_per_like = 80
+    _user_weight = np.zeros(0)
 
     def grow(self) -> None:
-        """Follow the capacity of the graph."""
-        items = len(self._by_item.arena.size)
-        self._user_weight = grown(self._user_weight, len(self._by_user.arena.size), fill=1)
-        if items == len(self.norms):
-            return
-        published, *arrays = self.rows
-        self.rows = Candidates(published, *(grown(array, items) for array in arrays))
-        self.rows.divisor[len(self.norms) :] = np.inf
-        self.norms, self.row_divisor = grown(self.norms, items), grown(self.row_divisor, items)
-        likes = int(self._by_item.arena.size.sum())
-        self._heavy = HeavyRows(items, likes, self._similarity.min_common > 1)
-        self._marks = Marks(*np.zeros((3, items), np.bool_))
-        self._change_of = np.zeros(items, np.int64)
-        self._scratch = [Scratch.of(items) for _ in range(THREADS)]
-        self._patches = np.empty((THREADS, items + _PATCHES_AT_ONCE), PATCH)
-
-    def build(self, hidden: Array, ranks: Array) -> None:
-        """Compute every row of a new instance."""
-        by_user, items = self._by_user.arena, self._by_item.arena.size.nonzero()[0]
-        users = by_user.size.nonzero()[0]
-        counters.weigh_users(by_user, users, self._similarity.damping, self._user_weight)
-        self._count_norms(items, hidden)
-        self._store(self._heavy.admit(items, self._by_item.arena, by_user), NOTHING)
-        self._rank(items, ranks)
-        self.rows.touched[:] = False
-
-    def update(
-        self, changes: Changes, also: Array, hidden: Array, ranks: Array
-    ) -> tuple[Array, Array]:
-        """Take in the changes, and the items in `also` that were hidden or shown.
-
-        Returns the items whose counters changed, and those whose list may have.
-        """
-        state, marks, rows = self._counters(), self._marks, self.rows
-        bounds, damping = runs(changes.user)[1], self._similarity.damping
-        counters.absorb(state, changes, bounds, damping, marks, self._change_of)
-        marks.changed[also] = True
-        changed = marks.changed.nonzero()[0]
-        old_divisors = rows.divisor[changed]
-        self._count_norms(changed, hidden)
-
-        if len(lowered := take_marked(marks.lowered)):
-            self._store(lowered, heavy=(state.slot != NO_SLOT).nonzero()[0])
-            candidates.evict(rows, take_marked(marks.exposed), marks.changed)
-        if len(admitted := self._heavy.admit(changed, state.by_item, state.by_user)):
-            self._store(admitted, NOTHING)
-        self._patch(changed, old_divisors, ranks)
-        marks.changed[changed] = False
-
-        touched = rows.touched.nonzero()[0]
-        ran_short = (rows.size[touched] < rows.published) & (rows.bound_key[touched] > 0)
-        if len(short := touched[ran_short]):
-            self._rank(short, ranks)
-        rows.touched[touched] = False
-        return changed, touched
-
-    def lists(self, items: Array) -> Lists:
-        lists = Lists.empty(items, self.rows.published)
-        candidates.fill_similarities(self.rows, self.row_divisor, lists)
-        return lists
-
-    def _counters(self) -> Counters:
-        heavy = self._heavy
-        return Counters(
-            self._by_item.arena,
-            self._by_user.arena,
-            self._user_weight,
-            self._similarity.min_common,
-            heavy.slot,
-            heavy.dense,
-            heavy.common,
+        super().grow()
+        items, users = len(self.rows.size), len(self._by_user.arena.size)
+        self._user_weight = grown(self._user_weight, users, fill=1)
+        self._traces = _Traces(
+            np.zeros(items, np.bool_), np.zeros(users), np.zeros(items, np.int64)
         )
 
-    def _count_norms(self, items: Array, hidden: Array) -> None:
-        counters.sum_norms(self._by_item.arena, items, self.norms)
-        norms = self.norms[items]
-        self.row_divisor[items], divisor = divisors(norms, self._similarity.asymmetry)
-        self.rows.divisor[items] = np.where(hidden[items] | (norms == 0), np.inf, divisor)
+    def _start(self, context: Context) -> None:
+        _weigh_users(self._walk(), self._settings.damping)
 
-    def _store(self, items: Array, heavy: Array) -> None:
-        state = self._counters()
+    def _absorb(self, batch: Batch, context: Context) -> None:
+        walk, dense, marks, traces = self._walk(), self._heavy.dense, self._marks, self._traces
+        users, bounds = runs(batch.changes.user)
+        has_fallen, has_doubled = _absorb(
+            walk, dense, batch.changes, bounds, self._settings.damping, marks, traces
+        )
+        if has_doubled:
+            _lighten(walk, users, traces, self.rows, marks, context.ranks, self._scratch[0])
+        if has_fallen:
+            # On one thread, since one item's column crosses another's row.
+            lowered, heavy = take_marked(traces.lowered), (dense.slot != NO_SLOT).nonzero()[0]
+            store_rows(self._counters(), lowered, heavy, self._scratch[0], 0, 1)
 
-        def store(lane: int, lanes: int) -> None:
-            counters.store_rows(state, items, heavy, self._scratch[lane], lane, lanes)
+    def _walk(self) -> _Likes:
+        return _Likes(self._by_item.arena, self._by_user.arena, self._user_weight)
 
-        if len(heavy):
-            store(0, 1)  # one item's column crosses another's row
+
+@implements(tally_likers, _Likes)
+def _tally_likers(walk: _Likes, item: int, tally: Tally, members: Array) -> np.uint64:
+    count, sums = np.uint64(0), tally.sums
+    for liker in cells_of(walk.by_item, item):
+        likes = cells_of(walk.by_user, liker.other)
+        factor = walk.user_weight[liker.other] * liker.strength
+        if len(members):
+            for like in likes:
+                before = sums[like.other]
+                sums[like.other], members[count] = before + factor * like.strength, like.other
+                count += np.uint64(before == 0)
         else:
-            share_out(store, items, _ROWS_WORTH_THREADS)
+            for like in likes:
+                sums[like.other] += factor * like.strength
+        if len(tally.common):
+            for like in likes:
+                tally.common[like.other] += 1
+    return count
 
-    def _patch(self, items: Array, old_divisors: Array, ranks: Array) -> None:
-        """In two steps, so that no two threads write to one row."""
-        state, rows, changed = self._counters(), self.rows, self._marks.changed
-        is_done = np.zeros(len(items), np.bool_)
 
-        def rank(lane: int, lanes: int) -> Array:
-            own, patches = todo[lane::lanes], self._patches[lane]
-            done, listed = candidates.rank_changed_rows(
-                state,
-                rows,
-                items[own],
-                old_divisors[own],
-                changed,
-                ranks,
-                self._scratch[lane],
-                patches,
+@kernel
+def _weigh_users(walk: _Likes, damping: float) -> None:
+    for user, likes in enumerate(walk.by_user.size):
+        walk.user_weight[user] = _weight(likes, damping)
+
+
+@helper
+def _weight(likes: int, damping: float) -> float:
+    power = 1.0
+    while 2 * power <= likes:
+        power *= 2
+    return power**-damping
+
+
+@kernel
+def _absorb(
+    walk: _Likes,
+    dense: Dense,
+    changes: Changes,
+    bounds: Array,
+    damping: float,
+    marks: Marks,
+    traces: _Traces,
+) -> tuple[bool, bool]:
+    """Mark what the changes reach, and patch the dense rows for strengths that rose.
+
+    A strength that fell is never subtracted, since 1e12 added and taken away leaves a ghost
+    in a float: `store_rows` overwrites its row and column. A damping step only rescales terms
+    that stay in the sum, which loses no precision.
+    """
+    with_common, change_of = dense.common.shape[1] > 0, traces.change_of
+    has_fallen = has_doubled = False
+    for run in range(len(bounds) - 1):
+        first, end = bounds[run], bounds[run + 1]
+        user, fell = changes.user[first], False
+        likes = cells_of(walk.by_user, user)
+        old_weight, weight = walk.user_weight[user], _weight(len(likes), damping)
+        walk.user_weight[user] = weight
+        # Under `min_common` a listed counter may not hold this user's term at all.
+        is_lighter = weight < old_weight and not with_common
+        if is_lighter:
+            traces.weight_lost[user], has_doubled = old_weight - weight, True
+        for at in range(first, end):
+            change_of[changes.item[at]] = at + 1
+            if changes.new[at] < changes.old[at]:
+                traces.lowered[changes.item[at]] = fell = has_fallen = True
+        for like in likes:
+            item = like.other
+            marks.exposed[item] |= fell or is_lighter
+            marks.changed[item] |= weight != old_weight and not is_lighter
+            slot = dense.slot[item]
+            if slot == NO_SLOT:
+                continue
+            new = weight * like.strength
+            old = old_weight * (
+                changes.old[change_of[item] - 1] if change_of[item] else like.strength
             )
-            is_done[own[:done]] = True
-            return patches[:listed]
+            if change_of[item] or weight != old_weight:
+                for other in likes:
+                    at = change_of[other.other] - 1
+                    before = old * (changes.old[at] if at >= 0 else other.strength)
+                    dense.sums[slot, other.other] += new * other.strength - before
+                    if with_common and not before:
+                        dense.common[slot, other.other] += 1
+            else:
+                for at in range(first, end):
+                    dense.sums[slot, changes.item[at]] += new * (changes.new[at] - changes.old[at])
+                    if with_common and not changes.old[at]:
+                        dense.common[slot, changes.item[at]] += 1
+        for at in range(first, end):
+            change_of[changes.item[at]] = 0
+    return has_fallen, has_doubled
 
-        while len(todo := (~is_done).nonzero()[0]):
-            for patches in share_out(rank, todo, _ROWS_WORTH_THREADS):
-                apply = partial(candidates.apply_patches, rows, patches, ranks)
-                share_out(apply, patches, _PATCHES_WORTH_THREADS)
 
-    def _rank(self, items: Array, ranks: Array) -> None:
-        state = self._counters()
+@kernel
+def _lighten(
+    walk: _Likes,
+    users: Array,
+    traces: _Traces,
+    rows: Candidates,
+    marks: Marks,
+    ranks: Array,
+    scratch: Scratch,
+) -> None:
+    """When a history doubles its counters only fall, so those that no row lists stay unlisted.
 
-        def rank(lane: int, lanes: int) -> None:
-            candidates.rank_rows(state, self.rows, items, ranks, self._scratch[lane], lane, lanes)
-
-        share_out(rank, items, _ROWS_WORTH_THREADS)
+    That spares deriving a row for each of the user's likes.
+    """
+    strength = scratch.sums
+    for user in users:
+        lost, traces.weight_lost[user] = traces.weight_lost[user], 0.0
+        if not lost:
+            continue
+        likes = cells_of(walk.by_user, user)
+        for like in likes:
+            strength[like.other] = 0.0 if marks.changed[like.other] else like.strength
+        for like in likes:
+            item, found = like.other, 0
+            for at in range(rows.size[item] if strength[item] else 0):
+                member = rows.members[item, at]
+                if strength[member]:
+                    fall = lost * like.strength * strength[member]
+                    scratch.members[found] = member
+                    scratch.values[found] = rows.counts[item, at] - fall
+                    found += 1
+            for at in range(found):
+                place(rows, item, scratch.members[at], scratch.values[at], ranks)
+        for like in likes:
+            strength[like.other] = 0.0
