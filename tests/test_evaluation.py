@@ -1,4 +1,3 @@
-import json
 import random
 from pathlib import Path
 
@@ -11,8 +10,9 @@ from recstore.domain.settings import Settings
 from recstore.domain.stamps import NO_TIME, stamp_of
 from recstore.evaluation.experiment import Experiment, evaluate
 from recstore.evaluation.online import evaluate_online
-from recstore.evaluation.split import given_split, split
-from tests.conftest import cli, items
+from recstore.evaluation.split import as_served, given_split, split
+from recstore.evaluation.tune import Task, tune
+from tests.conftest import assert_verified, cli, items
 
 
 def visits(timed, count=3000):
@@ -30,7 +30,7 @@ def rows_of(spec):
 
 def test_metrics_match_scikit_learn_on_what_redis_serves(store):
     parts = split(rows_of(visits(timed=True)), seed=0)
-    report = evaluate(Experiment(parts, Settings(), n=5))
+    report = evaluate(Experiment(parts, Settings(), 5, {}))
     train, test = parts.train, parts.test
     store.push_many(
         {"user": train.users[user], "item": train.items[item], "time": time / 1000}
@@ -78,26 +78,125 @@ def test_only_liked_unseen_items_are_targets():
     train = rows_of((user, item, "view", None, stamp_of(1)) for user, item in ("aA", "bA", "bB"))
     test = [("a", "A", "view"), ("a", "B", "view"), ("a", "C", "dislike"), ("b", "C", "dislike")]
     parts = given_split(train, rows_of((*row, None, stamp_of(2)) for row in test))
-    report = evaluate(Experiment(parts, Settings(), n=2))
+    report = evaluate(Experiment(parts, Settings(), 2, {}))
     assert [report[name] for name in ("test_users", "recall", "precision")] == [1, 1, 0.5]
     assert report["single_user_share"] == 1
 
 
 def test_a_live_model_beats_a_frozen_one_on_new_users():
-    experiment = Experiment(split(rows_of(visits(timed=True)), seed=0), Settings(), n=10)
+    experiment = Experiment(split(rows_of(visits(timed=True)), seed=0), Settings(), 10, {})
     report = evaluate_online(experiment, 0, lambda _: None)
     assert report["events"] == len(experiment.targets)
     assert report["frozen"]["hit_rate"] < report["live"]["hit_rate"] < 0.9
 
 
-def test_tuned_settings_reproduce_their_recall_and_apply(store):
-    lines = (f"{user},{item}\n" for user, item, *_ in visits(timed=False, count=1000))
-    Path("visits.csv").write_text("user,item\n" + "".join(lines))
-    tuning = json.loads(cli("tune", "visits.csv", "--set", "damping=0.4", "--json").stdout)
-    assert tuning["tuned"]["recall"] > tuning["defaults"]["recall"] > tuning["baseline"]["recall"]
-    words = tuning["command"].split()[3:]
-    sets = [f"--set={word}" for word in words]
-    report = json.loads(cli("evaluate", "visits.csv", *sets, "--json").stdout)
-    assert report["recall"] == tuning["tuned"]["recall"]
-    assert store.json("config", "set", *words)["damping"] == 0.4
+def test_an_orders_lines_do_not_give_each_other_away():
+    orders = [(f"u{n}", item, "view", None, stamp_of(n)) for n in range(50) for item in "AB"]
+    crowd = [(f"v{n}", "hit", "view", None, stamp_of(0)) for n in range(60)]
+    experiment = Experiment(split(rows_of(orders + crowd), seed=0), Settings(), 1, {})
+    report = evaluate_online(experiment, 0, lambda _: None)
+    assert report["events"] > 20
+    assert report["live"]["hit_rate"] == report["popular"]["hit_rate"] == 0
+
+
+def test_served_histories_hold_all_that_came_before_each_new_item_and_no_more():
+    spec = list(visits(timed=True, count=600))
+    parts, asked = split(rows_of(spec), seed=0), 0
+    for step in as_served(parts, steps=3, most_events=10**6, seed=0):
+        assert len(step.train) == step.test.time.min() // 1000
+        for asker, time in enumerate(step.test.time.tolist()):
+            (user, item, *_), before = spec[time // 1000], spec[: time // 1000]
+            history = [step.live.items[n] for n in step.live.item[step.live.user == asker]]
+            assert history == [row[1] for row in before if row[0] == user]
+            assert item not in history
+            asked += 1
+    assert asked == len({row[:2] for row in spec}) - len({row[:2] for row in spec[:480]})
+
+
+def write(path, rows, header="user,item,time"):
+    Path(path).write_text("\n".join([header, *(",".join(map(str, row)) for row in rows)]))
+    return path
+
+
+def test_the_last_item_is_found_by_the_catalogue_of_a_file_or_the_namespace(store):
+    rows = [(f"u{n}", f"{item}{n}", time) for n in range(30) for time, item in enumerate("ab", 1)]
+    events = write("events.csv", [*rows, ("one item", "a0", 1)])
+    tags = write("items.csv", [(item, f"kit {item[1:]}") for _, item, _ in rows], "item,tags")
+
+    def report(*words):
+        found = store.json("evaluate", *words, "--split", "last", "-n", 1)
+        return found["split"], found["test_users"], found["recall"]
+
+    assert report(events) == ("last", 30, 0)
+    assert report(events, "--items", tags) == ("last", 30, 1)
+    assert "is empty" in store.cli("evaluate", status=1).stderr
+    store.cli("replay", events)
+    store.cli("items", tags)
+    assert report() == ("last", 30, 1)
+    store.cli("config", "use", "cosine")
+    assert report() == ("last", 30, 0)
+
+
+@pytest.mark.parametrize(
+    ("words", "cause"),
+    [
+        (["evaluate", "--split", "last"], "needs times"),
+        (["evaluate", "--split", "time", "--test", "plain.csv"], "not both"),
+        (["evaluate", "--items", "items.csv"], "names no item"),
+        (["tune"], "too little data"),
+    ],
+)
+def test_what_cannot_be_measured_is_refused_with_its_cause(words, cause):
+    write("plain.csv", ["aA", "bB"], "user,item")
+    write("items.csv", ["Zx"], "item,tags")
+    assert cause in cli(*words, "plain.csv", status=1 if "tune" in words else 2).stderr
+
+
+def returns_to_the_start():
+    """Synthetic: each user's first item tells their last, and those between tell nothing."""
+    rng = random.Random(0)
+    for user in range(1000):
+        kind = rng.randrange(40)
+        path = [f"first{kind}", *(f"i{n}" for n in rng.sample(range(60), 10)), f"last{kind}"]
+        yield from ((f"u{user}", item, 20 * user + step + 1) for step, item in enumerate(path))
+
+
+def test_a_gain_that_holds_is_applied_and_then_left_alone(store):
+    store.cli("replay", write("events.csv", returns_to_the_start()))
+    store.cli("config", "use", "cosine")
+    store.cli("config", "set", "max_history=99", "recency_half_life=0.2")
+    tuning = store.json("tune", "-n", 1, "--set", "damping=0.2", "--apply")
+    assert (tuning["outcome"], tuning["live"], tuning["popular_is_better"]) == (
+        "found",
+        True,
+        False,
+    )
+    assert tuning["tuned"]["recall"] > 1.1 * tuning["defaults"]["recall"]
+    assert store.settings().flat().items() >= tuning["settings"].items()
+    assert (store.settings().damping, store.settings().max_history) == (0.2, 99)
+    assert store.settings().next_share > 0
+    again = store.json("tune", "-n", 1, "--seconds", 0)
+    assert (again["outcome"], again["settings"]) == ("current", tuning["settings"])
+    assert_verified(store)
+
+
+def test_noise_keeps_the_defaults_and_is_said_to_favour_popular(store):
+    rng = random.Random(0)
+    rows = [(rng.randrange(600), int(rng.paretovariate(0.2)) % 500) for _ in range(6000)]
+    words = ("tune", write("noise.csv", rows, "user,item"), "--set", "popular_share=0")
+    text = cli(*words, "--seconds", 0).stdout
+    assert "Keep the defaults" in text
+    assert "The popular list does better" in text
     assert not Path(".recstore").exists()
+    settings = store.json("config", "set", *text.splitlines()[-1].split()[3:])
+    assert settings == Settings(popular_share=0).flat()
+
+
+def test_a_gain_on_the_searched_data_alone_is_not_kept():
+    rng = random.Random(0)
+    rows = rows_of(
+        (f"u{n // 8}", f"i{rng.randrange(100)}", "view", None, n << 16) for n in range(4000)
+    )
+    report = tune(Task(rows, {}, Settings(), {}), 60, lambda _: None)
+    assert "found" in report
+    assert (report["outcome"], report["gain"]) == ("defaults", 0)

@@ -1,6 +1,7 @@
 """Known answers on public data, through the command line."""
 
 import json
+from collections import Counter
 
 import duckdb
 import pytest
@@ -61,19 +62,19 @@ def pairs(results):
     return [tuple(result.values())[:2] for result in results]
 
 
-def test_lastfm(store):
-    store.cli("replay", data("lastfm/lastfm-matrix-germany.csv"), "--wide")
-    store.cli("config", "set", "neighbours=9", "scorer=average")
+def test_lastfm(cosine):
+    cosine.cli("replay", data("lastfm/lastfm-matrix-germany.csv"), "--wide")
+    cosine.cli("config", "set", "neighbours=9", "scorer=average")
     expected = [("tool", 0.3947), ("dredg", 0.3474), ("deftones", 0.3237)]
-    assert pairs(store.json("similar", "a perfect circle", "-n", 3)) == expected
+    assert pairs(cosine.json("similar", "a perfect circle", "-n", 3)) == expected
     expected = [("madonna", 0.2417), ("robbie williams", 0.2054), ("elvis presley", 0.1918)]
-    assert scored(store.similar("abba", 3)) == expected
-    assert {item: items(store.similar(item, 3)) for item in LASTFM_NEIGHBOURS} == LASTFM_NEIGHBOURS
+    assert scored(cosine.similar("abba", 3)) == expected
+    assert {item: items(cosine.similar(item, 3)) for item in LASTFM_NEIGHBOURS} == LASTFM_NEIGHBOURS
     expected = [("flogging molly", 0.3645), ("coldplay", 0.3432), ("aerosmith", 0.2903)]
-    assert pairs(store.json("recommend", 1, "-n", 3)) == expected
+    assert pairs(cosine.json("recommend", 1, "-n", 3)) == expected
     for user, artists in LASTFM_RECOMMENDATIONS.items():
-        assert items(store.recommend(user, 3)) == artists
-    assert_verified(store)
+        assert items(cosine.recommend(user, 3)) == artists
+    assert_verified(cosine)
 
 
 def test_movielens(store):
@@ -102,3 +103,67 @@ def test_the_totals_of_order_lines_cost_little_recall():
         for flags in ([], ["--value", "none"])
     )
     assert with_totals > 0.9 * without
+
+
+def load_films(store):
+    flags = [f"--{field}={column}" for field, column in NUMBERED.items()]
+    store.cli("replay", data("movietweetings/ratings.dat"), "--delimiter", "::", *flags)
+    flags = ["--item=1", "--title=2", "--tags=3", "--no-header", "--no-quotes"]
+    store.cli("items", data("movietweetings/movies.dat"), "--delimiter", "::", *flags)
+
+
+def test_a_known_films_neighbours_are_neither_chance_nor_just_hits(store):
+    load_films(store)
+    lines = data("movietweetings/ratings.dat").read_text().splitlines()
+    ratings = Counter(line.split("::")[1] for line in lines)
+    hits = {film for film, _ in ratings.most_common(20)}
+    known = [film for film, count in ratings.items() if 20 <= count <= 49]
+    neighbours = [each for film in known for each in items(store.similar(film))]
+    assert len(neighbours) > 9 * len(known)
+    assert sum(ratings[film] <= 2 for film in neighbours) < len(neighbours) / 10
+    assert sum(film in hits for film in neighbours) < len(neighbours) / 10
+    assert (lists := store.redis.hlen(store.keys.similar)) >= 9000
+
+    tuning = store.json("tune", "--seconds", 5, "--apply")
+    assert tuning["popular_is_better"] == (tuning["baseline"]["recall"] > tuning["tuned"]["recall"])
+    assert store.redis.hlen(store.keys.similar) >= 0.9 * lists
+
+
+def evaluated(name, *flags):
+    return json.loads(cli("evaluate", data(name), *flags, "--json").stdout)
+
+
+@pytest.mark.parametrize(("name", "least"), [("amazon-beauty", 0.102), ("amazon-toys", 0.117)])
+def test_the_defaults_find_the_last_item(name, least):
+    flags = ("--items", data(f"{name}/items.csv.gz"), "--split", "last")
+    assert evaluated(f"{name}/events.csv.gz", *flags)["recall"] > least
+
+
+def test_the_defaults_on_gowalla():
+    flags = ("--test", data("gowalla/test.csv.gz"), "-n", 20)
+    assert evaluated("gowalla/train.csv.gz", *flags)["recall"] > 0.165
+
+
+@pytest.mark.parametrize(
+    ("name", "flags"),
+    [
+        ("ml-100k/u.data", "--user 1 --item 2 --time 4"),
+        ("movietweetings/ratings.dat", "--user 1 --item 2 --time 4 --delimiter ::"),
+        ("online-retail/online-retail.csv.gz", ""),
+    ],
+)
+def test_live_lists_beat_the_popular_list(name, flags):
+    online = evaluated(name, *flags.split(), "--value", "none", "--online")["online"]
+    assert online["live"]["hit_rate"] > online["popular"]["hit_rate"]
+
+
+def test_the_defaults_find_the_next_step_of_a_visit(store):
+    store.cli("replay", data("diginetica/train.csv.gz"))
+    query = "SELECT list(item::TEXT ORDER BY time) FROM read_csv(?) GROUP BY user ORDER BY user"
+    visits = duckdb.sql(query, params=[str(data("diginetica/test.csv.gz"))]).fetchall()
+    found = [
+        visit[step] in items(store.recommend(n=20, visit=visit[:step], include_seen=True))
+        for (visit,) in visits[::20]
+        for step in range(1, len(visit))
+    ]
+    assert sum(found) > 0.5 * len(found)  # the target, less the margin of such a sample

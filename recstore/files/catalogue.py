@@ -4,14 +4,15 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from recstore.domain.events import MAX_ID_BYTES, MAX_TAGS, MAX_TITLE_BYTES
+from recstore.domain.catalogue import Details
+from recstore.domain.events import MAX_ID_BYTES, MAX_TAGS, MAX_TITLE_BYTES, parse_event
 from recstore.errors import UnreadableFile
 from recstore.files.cells import Cell, id_cell, trimmed
 from recstore.files.columns import ITEM_FIELDS
 from recstore.files.options import ReadOptions
 from recstore.files.report import Report
 from recstore.files.staging import convert, open_columns
-from recstore.files.workspace import Workspace, blaming
+from recstore.files.workspace import Workspace, blaming, workspace
 
 
 class Catalogue:
@@ -45,6 +46,14 @@ class Catalogue:
         )
         while page := cursor.fetchmany(10_000):
             yield from (dict(zip(self._fields, row, strict=True)) for row in page)
+
+
+def read_catalogue(path: Path) -> tuple[dict[str, Details], Report]:
+    """A whole file's tags, in memory."""
+    with workspace() as space:
+        source = Catalogue(space, path, ReadOptions())
+        events = (parse_event({"op": "set_item", "tags": [], **row}) for row in source.details())
+        return {event.item or "": Details({"tags": event.tags}) for event in events}, source.report
 
 
 def _title(column: str) -> Cell:
