@@ -8,6 +8,13 @@ import typer
 
 from scripts.benchmarks.datasets import frame
 
+_TIMELINES = ("ml-100k", "movietweetings", "online-retail")
+_QUALITY_CASES = [
+    *(f"{name}, last" for name in ("amazon-beauty", "amazon-toys", "ml-100k")),
+    "diginetica, visits",
+    "gowalla, test file",
+    *(f"{name}, {protocol}" for protocol in ("online", "frozen") for name in _TIMELINES),
+]
 # Each part's module and function, and its data sets. A part's peers load only when it runs.
 PARTS = {
     "headline": ("headline.headline", ["ml-100k", "ml-1m", "gowalla", "10m"]),
@@ -24,7 +31,7 @@ PARTS = {
         "constants.constants",
         ["ml-100k", "movietweetings", "online-retail", "shop-events"],
     ),
-    "quality": ("quality.quality", ["gowalla", "ml-100k", "movietweetings", "online-retail"]),
+    "quality": ("quality.quality", _QUALITY_CASES),
 }
 _READ_THEIR_OWN = ("constants", "quality")
 

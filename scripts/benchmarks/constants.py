@@ -58,7 +58,7 @@ def _ratings(rows: Rows) -> dict[str, float]:
 def _measured(trials: Mapping[str, tuple[Split, object]]) -> dict[str, float]:
     figures = {}
     for name, (parts, changes) in trials.items():
-        experiment = Experiment(parts, Settings.model_validate(changes), 10)
+        experiment = Experiment(parts, Settings.model_validate(changes), 10, {})
         scores = experiment.score(experiment.model_lists())
         figures[name] = scores["recall"]
     low, high = scores["intervals"]["recall"]

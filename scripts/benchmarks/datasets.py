@@ -15,6 +15,9 @@ PUBLIC = {
     "ml-100k": ("ml-100k/u.data", ReadOptions(_NUMBERED)),
     "ml-1m": ("ml-1m/ratings.csv.gz", ReadOptions()),
     "gowalla": ("gowalla/train.csv.gz", ReadOptions()),
+    "amazon-beauty": ("amazon-beauty/events.csv.gz", ReadOptions()),
+    "amazon-toys": ("amazon-toys/events.csv.gz", ReadOptions()),
+    "diginetica": ("diginetica/train.csv.gz", ReadOptions()),
     "movietweetings": ("movietweetings/ratings.dat", ReadOptions(_NUMBERED, delimiter="::")),
     "online-retail": ("online-retail/online-retail.csv.gz", ReadOptions()),
 }

@@ -1,84 +1,110 @@
-"""Recall and NDCG at 20 beside implicit's models. No setting is chosen on the test part."""
+"""Recall and NDCG of the lists that Redis serves, beside peers. Nothing is chosen on test data."""
 
-import warnings
-from collections.abc import Callable, Iterator
-from functools import partial
-from itertools import product
+import json
+import subprocess
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
-import numpy as np
-from implicit.cpu.als import AlternatingLeastSquares
-from implicit.nearest_neighbours import BM25Recommender, CosineRecommender
-from scipy import sparse
-from threadpoolctl import threadpool_limits
+import pandas as pd
 
-from recstore import Settings
-from recstore.domain.rows import Array
-from recstore.evaluation.experiment import Experiment
-from recstore.evaluation.split import given_split, split
-from recstore.evaluation.tune import tune
-from recstore.files.interactions import read_rows
-from recstore.files.options import ReadOptions
-from recstore.model.ranking import Lists
-from scripts.benchmarks.datasets import PUBLIC
+from recstore import Client, Settings
+from scripts.benchmarks import protocols
+from scripts.benchmarks.protocols import Question, Stage
+from scripts.benchmarks.quality_peers import (
+    FAMILIES,
+    WINDOWS,
+    live_popular_lists,
+    peer_lists,
+    popular_lists,
+)
+from scripts.harness import RECSTORE, Server, Worker, environment
 
-N = 20
-Recipe = tuple[Callable[[], Any], bool]
-"""How to make a model, and whether it sees ratings or only ones."""
+_LENGTHS = {"last": 10, "online": 10, "visits": 20, "test file": 20, "frozen": 20}
+_EVENTS_PER_ROUND = 100
 
 
-def quality(folder: Path, name: str) -> dict[str, Any]:
-    path, options = PUBLIC[name]
-    rows, _, rating_settings = read_rows([folder / path], options)
-    defaults = Settings().updated(rating_settings)
-    if name == "gowalla":
-        parts = given_split(rows, read_rows([folder / "gowalla/test.csv.gz"], ReadOptions())[0])
-    else:
-        parts = split(rows, seed=0)
-    inner = split(parts.train.compacted(), seed=0)
-    validation, test = Experiment(inner, defaults, N), Experiment(parts, defaults, N)
-    lists = {"popular": test.popular_lists(), "defaults": test.model_lists()}
-    for family, recipes in _recipes(has_values=not np.isnan(rows.value).all()):
-        best = max(recipes, key=lambda each: validation.score(_lists(validation, each))["recall"])
-        lists[family] = _lists(test, best)
-    settings = tune(validation, defaults, set(), 240, lambda _: None)["settings"]
-    test.configure(defaults.updated(settings))
-    lists["tuned"] = test.model_lists()
-    figures: dict[str, Any] = {"users": len(test.users), "cold_users": test.cold_users()}
-    for model, shown in lists.items():
-        scores = test.score(shown)
-        figures |= {f"{model}_recall": scores["recall"], f"{model}_ndcg": scores["ndcg"]}
-    margin = scores["intervals"]["recall"][1] - scores["recall"]
-    return figures | {"tuned_recall_margin": margin, "settings": settings}
+def quality(folder: Path, case: str) -> dict[str, Any]:
+    name, protocol = case.split(", ")
+    n, repeats = _LENGTHS[protocol], protocol == "visits"
+    train, test = protocols.train_and_test(folder, name, protocol)
+    stages = protocols.stages_of(train, test, protocol)
 
+    def scores(lists: Iterable[list[str]], of: list[Stage] = stages) -> tuple[float, ...]:
+        return protocols.scores_of(of, list(lists), n)
 
-def _recipes(has_values: bool) -> Iterator[tuple[str, list[Recipe]]]:
-    als = partial(AlternatingLeastSquares, iterations=15, random_state=0, regularization=0.1)
-    families: dict[str, list[Callable[[], Any]]] = {
-        "implicit_cosine": [partial(CosineRecommender, K=k) for k in (10, 30, 100, 300)],
-        "implicit_bm25": [
-            partial(BM25Recommender, K=k, K1=k1, B=b)
-            for k, (k1, b) in product((30, 100, 300), ((1.2, 0.75), (100, 0.3), (100, 0.7)))
-        ],
-        "implicit_als": [partial(als, factors=f, alpha=a) for f, a in product((16, 128), (1, 20))],
+    results = {
+        "popular": max(
+            scores(
+                live_popular_lists(train, test, window, n)
+                if protocol == "online"
+                else popular_lists(stages, window, n, repeats)
+            )
+            for window in WINDOWS
+        )
     }
-    for family, makers in families.items():
-        yield family, list(product(makers, (False, True) if has_values else (False,)))
+    validation = protocols.stages_of(*protocols.divided(train, protocol), protocol)
+    for family, makers in FAMILIES.items():
+        best = max(makers, key=lambda m: scores(peer_lists(validation, m, n, repeats), validation))
+        results[family] = scores(peer_lists(stages, best, n, repeats))
+    for model in ("cosine", "defaults", "tuned"):
+        with Store(train, protocols.catalogue_of(folder, name)) as store:
+            if model == "cosine":
+                store.run("config", "use", "cosine")
+            elif model == "tuned":
+                print(case, store.tune(n), file=sys.stderr)
+            results[f"recstore, {model}"] = scores(store.lists(protocol, stages, test, n))
+    figures = {model: f"{recall:.4f} / {ndcg:.3f}" for model, (recall, ndcg, _) in results.items()}
+    return {"n": n, **figures, "95% margin of recall": f"±{results['recstore, defaults'][2]:.4f}"}
 
 
-def _lists(experiment: Experiment, recipe: Recipe) -> Array:
-    """A peer's lists, filled with the same popular items as recstore's, for the same cold users."""
-    (make, with_values), train, users = recipe, experiment.split.train, experiment.users
-    values = np.nan_to_num(train.value, nan=1) if with_values else np.ones(len(train))
-    shape = (len(train.users), len(train.items))
-    matrix = sparse.csr_matrix((values, (train.user, train.item)), shape)
-    if not with_values:
-        matrix.data[:] = 1
-    lists = Lists.empty(users, N)
-    with threadpool_limits(1, "blas"), warnings.catch_warnings(action="ignore"):
-        model = make()
-        model.fit(matrix, show_progress=False)
-        items, scores = model.recommend(users, matrix[users], N)
-    lists.members[:], lists.size[:] = items.clip(min=0), ((scores > 0) & (items >= 0)).sum(axis=1)
-    return experiment.served(lists, experiment.popular())
+class Store(ExitStack):
+    """A Redis and a worker, loaded from files by the command line."""
+
+    def __init__(self, events: pd.DataFrame, catalogue: pd.DataFrame | None) -> None:
+        super().__init__()
+        folder = Path(self.enter_context(TemporaryDirectory()))
+        self._url = self.enter_context(Server(folder)).url
+        self.enter_context(Worker(self._url, folder / "worker.log"))
+        self.client = self.enter_context(Client(self._url, "default"))
+        for command, table in (("replay", events), ("items", catalogue)):
+            if table is not None:
+                table.to_csv(folder / "table.csv", index=False)
+                self.run(command, folder / "table.csv")
+
+    def run(self, *words: object) -> Any:
+        command = [*RECSTORE, "--json", *map(str, words)]
+        return json.loads(subprocess.check_output(command, env=environment(self._url)))
+
+    def tune(self, n: int) -> dict[str, Any]:
+        report, defaults = self.run("tune", "-n", n, "--apply"), Settings().flat()
+        changes = {k: value for k, value in report["settings"].items() if value != defaults[k]}
+        return changes | {name: report[name] for name in ("trials", "complete", "gain")}
+
+    def lists(
+        self, protocol: str, stages: list[Stage], test: pd.DataFrame, n: int
+    ) -> Iterator[list[str]]:
+        client, questions = self.client, [each for stage in stages for each in stage.questions]
+        if protocol == "online":
+            results: Iterable[Any] = self._online(questions, test, n)
+        elif protocol == "visits":
+            results = (
+                client.recommend(None, n, visit=q.history, include_seen=True) for q in questions
+            )
+        else:
+            results = client.recommend_many([each.user for each in questions], n).values()
+        return ([result.item for result in shown] for shown in results)
+
+    def _online(self, questions: list[Question], test: pd.DataFrame, n: int) -> Iterator[Any]:
+        """Other users' lists are made fresh every hundred events, which come faster than life."""
+        client, unasked, unrefreshed = self.client, questions[::-1], 0
+        for user, time, items in protocols.acts_of(test):
+            if unasked and unasked[-1].user == user and unasked[-1].answers[0] <= set(items):
+                yield client.recommend(unasked.pop().user, n)
+            client.wait(client.push_many({"user": user, "item": i, "time": time} for i in items))
+            if (unrefreshed := unrefreshed + len(items)) >= _EVENTS_PER_ROUND:
+                client.wait()
+                unrefreshed = 0
