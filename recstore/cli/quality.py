@@ -219,6 +219,11 @@ def _print_tuning(report: dict[str, Any]) -> None:
         "defaults": "Keep the defaults: no gain held on data that the search never saw.",
     }
     say(f"\n{verdicts[report['outcome']]}")
+    settings = report["settings"]
+    if (longer := settings["neighbours"] / Settings().neighbours) > 1:
+        say(f"Neighbour lists then take up to {longer:.1f} times the memory and time to keep.")
+    if settings["second_round"]:
+        say("The second round makes visits slower to score; --set second_round=0 tunes without it.")
     if report["popular_is_better"]:
         say("The popular list does better than the model here; consider serving `popular`.")
     say("These settings are now set:" if report["applied"] else "To set them, add --apply, or run:")

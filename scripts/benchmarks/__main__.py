@@ -31,9 +31,10 @@ PARTS = {
         "constants.constants",
         ["ml-100k", "movietweetings", "online-retail", "shop-events"],
     ),
+    "ablations": ("ablations.ablations", [c for c in _QUALITY_CASES if "frozen" not in c]),
     "quality": ("quality.quality", _QUALITY_CASES),
 }
-_READ_THEIR_OWN = ("constants", "quality")
+_READ_THEIR_OWN = ("constants", "ablations", "quality")
 
 
 def main(

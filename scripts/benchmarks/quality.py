@@ -24,7 +24,7 @@ from scripts.benchmarks.quality_peers import (
 from scripts.harness import RECSTORE, Server, Worker, environment
 
 _LENGTHS = {"last": 10, "online": 10, "visits": 20, "test file": 20, "frozen": 20}
-_EVENTS_PER_ROUND = 100
+_ROUNDS = 50
 
 
 def quality(folder: Path, case: str) -> dict[str, Any]:
@@ -99,12 +99,12 @@ class Store(ExitStack):
         return ([result.item for result in shown] for shown in results)
 
     def _online(self, questions: list[Question], test: pd.DataFrame, n: int) -> Iterator[Any]:
-        """Other users' lists are made fresh every hundred events, which come faster than life."""
+        """Events come faster than life, so it waits now and then for all lists to be fresh."""
         client, unasked, unrefreshed = self.client, questions[::-1], 0
         for user, time, items in protocols.acts_of(test):
             if unasked and unasked[-1].user == user and unasked[-1].answers[0] <= set(items):
                 yield client.recommend(unasked.pop().user, n)
             client.wait(client.push_many({"user": user, "item": i, "time": time} for i in items))
-            if (unrefreshed := unrefreshed + len(items)) >= _EVENTS_PER_ROUND:
+            if (unrefreshed := unrefreshed + len(items)) >= len(test) // _ROUNDS:
                 client.wait()
                 unrefreshed = 0
