@@ -111,7 +111,7 @@ class Settings(BaseModel):
     recency_half_life: Annotated[float, Stage.SCORES, Field(ge=0)] = 0.0
     normalise: Annotated[bool, Stage.SCORES] = True
     popularity_boost: Annotated[float, Stage.SCORES, Field(ge=-2, le=2)] = 0.0
-    second_round: Annotated[float, Stage.SCORES, Field(ge=-3, le=0.9)] = 0.0
+    second_round: Annotated[float, Stage.SCORES, Field(ge=-20, le=0.9)] = 0.0
     second_voters: Annotated[int, Stage.SCORES, Field(ge=1, le=MAX_LIST)] = 20
     return_weight: Annotated[float, Stage.SCORES, Field(ge=0, le=100)] = 2.5
     trend: Annotated[float, Stage.SCORES, Field(ge=0, le=2)] = 0.375

@@ -16,7 +16,7 @@ LEAST_LISTS_KEPT = 0.9
 
 # Those that change only the scores stand together, since their trials need no new neighbours.
 VALUES: dict[str, Sequence[Any]] = {
-    "second_round": [-3, -2, -1, -0.5, 0, 0.3, 0.5, 0.7, 0.85],
+    "second_round": [-12, -6, -3, -2, -1, -0.5, 0, 0.3, 0.5, 0.7, 0.85],
     "second_voters": [5, 10, 20, 50, 100, 200, 500],
     "next_share": [0.2, 0.35, 0.5, 0.65, 0.8, 0.9],
     "trend": [0, 0.2, 0.375, 0.55, 0.75, 1],
@@ -49,7 +49,7 @@ _WIDE = {"neighbours": 100, "asymmetry": 0.7, "support": 5, "popularity_boost": 
 _STARTS: list[dict[str, Any]] = [
     _WIDE,
     _WIDE | {"second_round": -1, "second_voters": 100},
-    _WIDE | {"neighbours": 200, "second_round": -3, "second_voters": 500, "damping": 0.2},
+    _WIDE | {"asymmetry": 0.6, "popularity_boost": 0.3, "second_round": -6, "second_voters": 500},
     {"neighbours": 60, "second_round": 0.5},
     {"support": 80, "next_asymmetry": 1, "next_backward": 0.1},
 ]
