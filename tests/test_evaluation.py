@@ -8,9 +8,10 @@ from sklearn import metrics as sklearn
 from recstore.domain.rows import Rows
 from recstore.domain.settings import Settings
 from recstore.domain.stamps import NO_TIME, stamp_of
+from recstore.errors import InvalidInput
 from recstore.evaluation.experiment import Experiment, evaluate
 from recstore.evaluation.online import evaluate_online
-from recstore.evaluation.split import as_served, given_split, split
+from recstore.evaluation.split import as_served, given_split, nested_splits, split
 from recstore.evaluation.tune import Task, tune
 from tests.conftest import assert_verified, cli, items
 
@@ -200,3 +201,41 @@ def test_a_gain_on_the_searched_data_alone_is_not_kept():
     report = tune(Task(rows, {}, Settings(), {}), 60, lambda _: None)
     assert "found" in report
     assert (report["outcome"], report["gain"]) == ("defaults", 0)
+
+
+@pytest.mark.parametrize(
+    "command", ["evaluate --split last", "evaluate --online", "tune --seconds 0"]
+)
+def test_impressions_change_no_figure(command):
+    views = [
+        (user, item, (stamp >> 16) // 100 + 10, "view")
+        for user, item, *_, stamp in visits(True, 800)
+    ]
+    shown = [
+        (user, item, time + by, "impression") for user, item, time, _ in views for by in (-5, 9999)
+    ]
+    plain, beside = (
+        cli(*command.split(), write("events.csv", rows, "user,item,time,type"), "--json").stdout
+        for rows in (views, views + shown)
+    )
+    assert plain == beside
+
+
+def test_settings_in_use_stay_unless_something_beats_them(store):
+    path = write(
+        "events.csv", ((user, item, stamp >> 16) for user, item, *_, stamp in visits(True))
+    )
+    store.cli("config", "set", "tag_weight=0", "support=19", "recommendations=100")
+    before = store.settings().flat()
+    assert store.json("tune", path, "-n", 50, "--seconds", 0, "--apply")["outcome"] == "current"
+    assert store.settings().flat() == before
+
+
+def test_the_search_and_the_check_are_split_alike():
+    rows = rows_of(
+        (f"u{n % 50}", f"i{n}", "view", None, stamp_of(max(n, 880))) for n in range(1000)
+    )
+    assert split(rows, 0, share=0.1).method == "time"
+    assert [each.method for each in nested_splits(rows, 0, None, 0.1)] == ["hold-out"] * 2
+    with pytest.raises(InvalidInput, match="share one"):
+        split(rows.take(slice(500)), 0, "last")

@@ -58,18 +58,18 @@ def _read(
     files: list[Path] | None,
     options: ReadOptions,
     items: Path | None,
+    base: Settings,
     given: dict[str, Any],
 ) -> _Data:
     from recstore.files.catalogue import read_catalogue
     from recstore.files.interactions import read_rows
 
-    settings = Settings().updated(given)
     if files:
-        rows, report, changes = read_rows(files, options, settings)
+        rows, report, changes = read_rows(files, options, base.updated(given))
         _note_skipped(report)
         if changes:
             note(f"The values are ratings: reading them with {spelled_settings(changes)}")
-        data = _Data(rows, {}, Settings().updated(changes))
+        data = _Data(rows, {}, base.updated(changes))
     else:
         data = _read_namespace(session)
     if items:
@@ -123,19 +123,22 @@ def evaluate(
     from recstore.evaluation.experiment import Experiment
     from recstore.evaluation.experiment import evaluate as run_evaluate
     from recstore.evaluation.online import evaluate_online
-    from recstore.evaluation.split import given_split, split
+    from recstore.evaluation.split import given_split, split, without_ignored
     from recstore.files.interactions import read_rows
 
     if test and method:
         raise InvalidInput("give --test or --split, not both")
     given = parse_assignments(assignments)
     with progress("Reading"):
-        rows, catalogue, settings = _read(session, files, options, items, given)
+        rows, catalogue, settings = _read(session, files, options, items, Settings(), given)
+        settings = settings.updated(given)
+        rows = without_ignored(rows, settings)
         if test:
             test_rows, skipped, _ = read_rows([test], options)
             _note_skipped(skipped)
+            test_rows = without_ignored(test_rows, settings)
         parts = given_split(rows, test_rows) if test else split(rows, seed, method)
-        experiment = Experiment(parts, settings.updated(given), n, catalogue)
+        experiment = Experiment(parts, settings, n, catalogue)
     report = run_evaluate(experiment)
     if online:
         with progress("Replaying", report["test_rows"]) as advance:
@@ -190,10 +193,9 @@ def tune(
     from recstore.evaluation.tune import tune as run_tune
 
     fixed = parse_assignments(assignments)
-    if apply:
-        session.client.settings()  # fails now, not after the search, if Redis is out of reach
+    base = session.client.settings() if apply else Settings()
     with progress("Reading"):
-        task = Task(*_read(session, files, options, items, fixed), fixed, n, method, seed)
+        task = Task(*_read(session, files, options, items, base, fixed), fixed, n, method, seed)
     with progress("Searching", STEPS) as advance:
         report = run_tune(task, seconds, advance)
     report["command"] = f"recstore config set {spelled_settings(report['settings'])}"
@@ -215,9 +217,11 @@ def _print_tuning(report: dict[str, Any]) -> None:
     gain = "" if report["gain"] is None else f", with {report['gain']:.1%} more recall"
     verdicts = {
         "found": f"The settings found beat the defaults on data that the search never saw{gain}.",
-        "current": f"Keep the current settings. They beat the defaults{gain}.",
+        "current": "Keep the current settings: nothing was clearly better.",
         "defaults": "Keep the defaults: no gain held on data that the search never saw.",
     }
+    if "current" in report:
+        verdicts["defaults"] = "Go back to the defaults: they beat the current settings."
     say(f"\n{verdicts[report['outcome']]}")
     settings = report["settings"]
     if (longer := settings["neighbours"] / Settings().neighbours) > 1:

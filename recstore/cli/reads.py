@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from recstore.cli.app import Count, command
-from recstore.cli.output import print_table, say
+from recstore.cli.output import note, print_table, say
 from recstore.cli.session import Session
 from recstore.client.results import Result, as_json
 
@@ -69,7 +69,10 @@ def taken_next(
     session: Session, item: str, n: Count = 10, exclude: Exclude = None, tags: Tags = None
 ) -> None:
     """List what people take after an item."""
-    _show(session, session.client.next(item, n, exclude=exclude, tags=tags))
+    results = session.client.next(item, n, exclude=exclude, tags=tags)
+    if not results and not session.client.settings().next_share:
+        note("With next_share=0, as under the cosine preset, no such lists are kept.")
+    _show(session, results)
 
 
 @command(_PANEL)

@@ -7,7 +7,7 @@ from enum import IntEnum
 from functools import cached_property
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
 
 from recstore.domain.events import MAX_VALUE, describe, parse_type
 from recstore.domain.meanings import Meaning, Sense, folded, sense_of
@@ -125,6 +125,13 @@ class Settings(BaseModel):
     max_backlog: Annotated[int, Stage.NONE, Field(ge=1, le=1_000_000_000)] = DEFAULT_BACKLOG
     chosen: Annotated[tuple[str, ...], Stage.NONE] = ()
     """The names of those that someone has set, which `replay` then leaves alone."""
+
+    @field_validator("tag_weight")
+    @classmethod
+    def _fits_a_float32(cls, weight: float) -> float:
+        if 0 < weight < 0.001:
+            raise ValueError("must be 0, or at least 0.001")
+        return weight
 
     def outdates(self, old: "Settings") -> Stage:
         """The first stage to compute again when these settings replace the old ones."""

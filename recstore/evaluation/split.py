@@ -6,6 +6,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from recstore.domain.rows import Array, Rows
+from recstore.domain.settings import Settings
 from recstore.domain.stamps import NO_STAMP, NO_TIME
 from recstore.errors import InvalidInput
 
@@ -29,6 +30,12 @@ class Split(NamedTuple):
         return self.train if self.live is None else self.live
 
 
+def without_ignored(rows: Rows, settings: Settings) -> Rows:
+    """An impression must not decide which item is new to a user, or their last."""
+    counts = [settings.sense(name).meaning != "ignored" for name in rows.types]
+    return rows if all(counts) else rows.take(np.array(counts)[rows.type]).compacted()
+
+
 def given_split(train: Rows, test: Rows) -> Split:
     rows = Rows.joined([train, test])
     return _divide(rows, np.arange(len(rows)) >= len(train), "test file")
@@ -37,7 +44,7 @@ def given_split(train: Rows, test: Rows) -> Split:
 def split(rows: Rows, seed: int, method: Method | None = None, share: float = TEST_SHARE) -> Split:
     """With no method: the latest share where times order the rows, else a hold-out."""
     timed = np.sort(rows.time[rows.time != NO_TIME])
-    if method != "hold-out" and len(timed) > len(rows) / 2:
+    if method != "hold-out" and len(timed) > len(rows) / 2 and timed[0] < timed[-1]:
         if method == "last":
             return _divide(rows, _last_items(rows, seed), "last")
         is_test = rows.time >= timed[int(len(timed) * (1 - share))]
@@ -45,10 +52,19 @@ def split(rows: Rows, seed: int, method: Method | None = None, share: float = TE
             return _divide(rows, is_test, "time")
     if method in ("time", "last"):
         raise InvalidInput(
-            f"--split {method} needs times that order the rows; name their column with --time, "
-            "or use --split hold-out"
+            f"--split {method} needs times that order the rows, but too many have none or share "
+            "one; name a finer column with --time, or use --split hold-out"
         )
     return _divide(rows, _hold_out(rows, seed, share), "hold-out")
+
+
+def nested_splits(rows: Rows, seed: int, method: Method | None, share: float) -> list[Split]:
+    """One within the training part of another, by the same method. The inner comes first."""
+    outer = split(rows, seed, method, share)
+    inner = split(outer.train, seed, method, share / (1 - share))
+    if inner.method != outer.method:
+        return nested_splits(rows, seed, "hold-out", share)
+    return [inner, outer]
 
 
 def as_served(parts: Split, steps: int, most_events: int, seed: int) -> list[Split]:

@@ -11,7 +11,7 @@ from recstore.domain.settings import PRESETS, Settings
 from recstore.evaluation.experiment import Experiment, NothingToPredict, engine_of, similar_lists
 from recstore.evaluation.metrics import summarise
 from recstore.evaluation.search import LEAST_LISTS_KEPT, VALUES, Search, Trial, joined, run_trial
-from recstore.evaluation.split import Method, Split, as_served, split
+from recstore.evaluation.split import Method, Split, as_served, nested_splits, without_ignored
 
 _SHARE = 0.1
 """Of the data for the search, and as much again for the check."""
@@ -36,22 +36,28 @@ def tune(task: Task, seconds: float, advance: Callable[[int], None]) -> dict[str
     standard = Settings().flat()
     defaults = task.current.updated({name: standard[name] for name in _OF_THE_MODEL})
     defaults, current = defaults.updated(task.fixed), task.current.updated(task.fixed)
-    outer = split(task.rows, task.seed, task.method, _SHARE)
-    inner = split(outer.train, task.seed, task.method, _SHARE / (1 - _SHARE))
+    task = task._replace(rows=without_ignored(task.rows, defaults))
+    inner, outer = nested_splits(task.rows, task.seed, task.method, _SHARE)
     search = Search(_experiments(inner, task, defaults), defaults, task.fixed)
     is_complete = search.run(seconds, advance)
     found, trials = search.best.settings, len(search.tried)
     del search  # frees its models
 
     check = _experiments(outer, task, defaults)
-    best = first = run_trial(check, defaults)
-    results, outcome = {"defaults": _scores(check, first)}, "defaults"
-    for name, settings in (("current", current), ("found", found)):
-        if settings.flat() != defaults.flat():
-            trial = run_trial(check, settings)
-            results[name] = _scores(check, trial)
-            if _holds(trial, best) and _keeps_lists(task, settings, defaults):
-                best, outcome = trial, name
+    tried: dict[str, Trial] = {}
+    results = {}
+    for name, settings in (("defaults", defaults), ("current", current), ("found", found)):
+        if all(settings.flat() != trial.settings.flat() for trial in tried.values()):
+            tried[name] = run_trial(check, settings)
+            results[name] = _scores(check, tried[name])
+    # What is in use stays until something is clearly better, and the defaults come next.
+    outcome = "current" if "current" in tried else "defaults"
+    for name, trial in tried.items():
+        rivals = {outcome, "defaults"} - {name}
+        is_better = rivals and all(_holds(trial, tried[rival]) for rival in rivals)
+        if is_better and _keeps_lists(task, trial.settings, tried[outcome].settings):
+            outcome = name
+    best = tried[outcome]
     run_trial(check, best.settings)
     shown = [each.popular_lists() for each in check]
     popular = joined([each.samples(lists) for each, lists in zip(check, shown, strict=True)])
@@ -67,7 +73,7 @@ def tune(task: Task, seconds: float, advance: Callable[[int], None]) -> dict[str
         "n": task.n,
         "split": outer.method,
         "live": check[0].split.live is not None,
-        "checked_lists": len(first.merit),
+        "checked_lists": len(best.merit),
         "trials": trials,
         "complete": is_complete,
     }
@@ -101,11 +107,11 @@ def _holds(trial: Trial, other: Trial) -> bool:
     return bool(finds_more) and trial.beats(other, _STANDARD_ERRORS)
 
 
-def _keeps_lists(task: Task, settings: Settings, defaults: Settings) -> bool:
+def _keeps_lists(task: Task, settings: Settings, other: Settings) -> bool:
     """On all the data, since that is what will be served."""
     after, before = (
         similar_lists(engine_of(task.rows, each, task.catalogue).update())
-        for each in (settings, defaults)
+        for each in (settings, other)
     )
     return after >= LEAST_LISTS_KEPT * before
 
