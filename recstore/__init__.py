@@ -1,5 +1,6 @@
 """A recommender on Redis whose lists update in milliseconds and always equal a rebuild."""
 
+from recstore.client.aio import AsyncClient
 from recstore.client.client import Client
 from recstore.client.results import Contribution, Explanation, Result, SimilarUser
 from recstore.domain.events import Event
@@ -16,6 +17,7 @@ from recstore.errors import (
 )
 
 __all__ = [
+    "AsyncClient",
     "Client",
     "Contribution",
     "Event",

@@ -94,11 +94,13 @@ def _removes(event: Event, record: Event) -> bool:
     return bool(scope) and all(event.get(name) in (None, record[name]) for name in scope or ())
 
 
-def agrees(history: Sequence[Sequence[Any]], expected: Sequence[Kept], queued_from: float) -> bool:
+def agrees(
+    history: Sequence[Mapping[str, Any]], expected: Sequence[Kept], queued_from: float
+) -> bool:
     """For what `Client.history` gives. Times from `queued_from` on must come in queue order."""
     found = [
         Kept(item, kind, value, "queued" if time and time >= queued_from else time, count)
-        for item, kind, value, time, count in reversed(history)
+        for item, kind, value, time, count in (record.values() for record in reversed(history))
     ]
     queued = [[kept for kept in each if kept.time == "queued"] for each in (found, expected)]
     return sorted(found, key=repr) == sorted(expected, key=repr) and queued[0] == queued[1]

@@ -13,6 +13,8 @@ from recstore.operations.status import status
 from recstore.operations.verify import verify
 from recstore_worker.loop import Loop
 from scripts.harness import RECSTORE, Server, Worker, environment
+from tests.interfaces import Awaited, OverHttp
+from tests.web import Web
 
 ROOT = Path(__file__).parents[1]
 DATA = Path(os.environ.get("RECSTORE_TEST_DATA") or ROOT.parent / "shared" / "data")
@@ -45,6 +47,10 @@ def items(results):
     return [result.item for result in results]
 
 
+def rows(results):
+    return [tuple(result.values()) for result in results]
+
+
 def scored(results):
     return [(result.item, result.score) for result in results]
 
@@ -52,6 +58,10 @@ def scored(results):
 def everything_in(redis):
     redis.config_set("rdbcompression", "no")
     return b"".join(key + (redis.dump(key) or b"") for key in redis.scan_iter())
+
+
+def status_of(client):
+    return client.stream.connection.run(status(client.stream.keys))
 
 
 def assert_verified(client):
@@ -85,7 +95,7 @@ class Store(Client):
             together.execute()
 
     def status(self):
-        return status(self.stream)
+        return status_of(self)
 
     def xadd(self, **fields):
         return self.redis.xadd(self.keys.events, fields)
@@ -166,6 +176,24 @@ def cosine(store):
 @pytest.fixture
 def other_store(shared_server, _served):
     return _emptied(shared_server, "two")
+
+
+@pytest.fixture(scope="session")
+def web(shared_server):
+    with Web(shared_server.url, shared_server.folder, "one,two") as web:
+        yield web
+
+
+@pytest.fixture(params=["python", "async", "get", "post"])
+def reads(request, store):
+    """The reads of `store`, through each interface."""
+    if request.param == "async":
+        with Awaited(store.server.url, store.keys.namespace) as client:
+            yield client
+    elif request.param == "python":
+        yield store
+    else:
+        yield OverHttp(request.getfixturevalue("web"), posts=request.param == "post")
 
 
 @pytest.fixture

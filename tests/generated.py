@@ -91,7 +91,12 @@ def any_details(items):
     tags = st.lists(st.sampled_from("abcd"), max_size=3)
     return st.fixed_dictionaries(
         {"op": st.just("set_item"), "item": st.sampled_from(ids("i", items)), "tags": tags},
-        optional={"hidden": st.booleans()},
+        optional={
+            "hidden": st.booleans(),
+            "attrs": st.dictionaries(st.sampled_from("xy"), st.sampled_from([1, "a", True, None])),
+            "published": st.sampled_from([1, 2, 4e9, " "]),
+            "expires": st.sampled_from([4e9, 4e9, 1, " "]),
+        },
     )
 
 

@@ -1,6 +1,7 @@
 """The event rules and the engine with no Redis between them, for many quick examples."""
 
 from recstore.domain.events import parse_event
+from recstore.domain.meanings import OF_LIKES
 from recstore.domain.records import Occurrence, records_of
 from recstore.domain.rows import Rows
 from recstore.domain.rules import Contents
@@ -76,10 +77,11 @@ class InMemory:
         assert_same_lists(known, ((item, ([], row)) for item, row in reference.standings()), 1e-9)
         assert_same_lists(self.peers, reference.similar_users(), 1e-9)
         assert_same_lists(self.recs, reference.recommendations(), 1e-9)
-        popularity = self.view.popularity()
-        best = popularity.best(1000, items.ranks())
-        names = [items.names[item] for item in best]
-        assert (names, popularity.recent[best].tolist()) == reference.popular()
+        for meaning in (None, *OF_LIKES):
+            popularity = self.view.popularity(meaning)
+            best = popularity.best(1000, items.ranks(), engine.hidden)
+            names = [items.names[item] for item in best]
+            assert (names, popularity.recent[best].tolist()) == reference.popular(meaning)
         assert engine.ledger.sizes == reference.sizes
 
 

@@ -144,7 +144,7 @@ def test_a_later_file_with_no_times_wins(idle):
         Path("ratings.csv").write_text(f"user,item,value\nu,A,{rating}\n")
         replay = [sys.executable, ROOT / "scripts" / "replay.py", "ratings.csv"]
         subprocess.run(replay, env=environment(idle.server.url, idle.keys.namespace), check=True)
-    assert idle.history("u") == [("A", "view", 1, None, 1)]
+    assert [record.value for record in idle.history("u")] == [1]
 
 
 def test_a_catalogue_sets_details_and_hides_what_it_lacks(store):

@@ -10,8 +10,7 @@ import pytest
 import redis
 
 from recstore import Client, InvalidInput, Unavailable
-from recstore.operations.status import status
-from tests.conftest import assert_verified, events, items, scored
+from tests.conftest import assert_verified, events, items, rows, scored, status_of
 
 ODD_IDS = ["a&b+c", "[x] y/z", '"q"\\', "007", "7", "9007199254740993", "日本"]
 
@@ -68,7 +67,7 @@ def test_a_new_item_is_listed_at_once(store):
 
 def test_the_popular_fill_is_labelled_and_leaves_out_seen_items(store):
     store.load("u1:A; u2:A; u3:B")
-    assert store.recommend("u1") == [("B", 1, "popular", None)]
+    assert store.recommend("u1") == [{"item": "B", "score": 1, "source": "popular"}]
     assert items(store.recommend("stranger")) == items(store.popular()) == ["A", "B"]
     assert store.recommend("u1", fallback=False) == []
 
@@ -153,7 +152,7 @@ def test_a_bad_event_raises_at_the_call_or_becomes_a_dead_letter(store, fields, 
         store.push_many([{"user": "first", "item": "A"}, event])
     store.xadd(**event)
     store.load("good:B")
-    report = status(store.stream)
+    report = status_of(store)
     assert (report["rejected"], report["interactions"], report["items"]) == (1, 1, 1)
     assert cause in report["recent_rejects"][0]["reason"]
 
@@ -217,7 +216,7 @@ def test_the_client_loads_no_numerical_library():
 def test_other_names_for_type_time_and_rating(store, fields, record):
     store.xadd(user="by-xadd", item="A", **fields)
     store.wait(store.push_many([{"user": "by-python", "item": "A", **fields}]))
-    assert store.history("by-xadd") == store.history("by-python") == [("A", *record, 1)]
+    assert rows(store.history("by-xadd")) == rows(store.history("by-python")) == [("A", *record, 1)]
 
 
 def test_a_removal_takes_the_other_names_too(store):

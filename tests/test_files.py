@@ -285,7 +285,7 @@ def test_an_export_replays_to_the_same_records_and_lists(store, other_store, nam
     store.cli("export", "events", name)
     assert other_store.json("replay", name)["skipped"] == 0
     for user in [*odd, "untimed"]:
-        assert sorted(other_store.history(user)) == sorted(store.history(user))
+        assert sorted(other_store.history(user), key=repr) == sorted(store.history(user), key=repr)
         assert other_store.recommend(user) == store.recommend(user)
     assert_verified(other_store)
     if name.endswith(".csv"):

@@ -3,14 +3,8 @@ import re
 import jsonschema
 import pytest
 
-from tests.conftest import cli, events
+from tests.conftest import cli, events, rows
 from tests.web import Web
-
-
-@pytest.fixture(scope="module")
-def web(shared_server):
-    with Web(shared_server.url, shared_server.folder, "one") as web:
-        yield web
 
 
 def test_events_go_in_and_lists_come_out(cosine, web):
@@ -106,8 +100,8 @@ def test_metrics_count_events_and_requests(store, web):
     (before,) = re.findall(pattern, web.get("/metrics"))
     web.get("/popular")
     metrics = web.get("/metrics")
-    assert "recstore_events_applied_total 2.0" in metrics
-    assert "recstore_events_rejected_total 1.0" in metrics
+    assert 'recstore_events_applied_total{namespace="one"} 2.0' in metrics
+    assert 'recstore_events_rejected_total{namespace="one"} 1.0' in metrics
     assert re.findall(pattern, metrics) == [str(float(before) + 1)]
 
 
@@ -137,7 +131,7 @@ def test_a_port_that_is_taken_is_named(web, idle):
         ("/recommendations", {"user": "u", "tags": "x"}, "'tags'; did you mean 'tag'?"),
         ("/similar", {"item": "A", "N": 3}, "did you mean 'n'?"),
         ("/history", {"user_id": "u"}, "did you mean 'user'?"),
-        ("/status", {"verbose": 1}, "takes none"),
+        ("/status", {"verbose": 1}, "no parameter"),
     ],
 )
 def test_an_unknown_parameter_is_refused_with_the_nearest(web, path, query, remedy):
@@ -153,14 +147,14 @@ def test_a_misspelled_wait_queues_nothing(store, web):
 def test_other_names_for_fields(store, web):
     event = {"user": "u", "item": "A", "event_type": "purchase", "timestamp": "2020-01-01"}
     web.ask("/events", event, wait="true")
-    assert store.history("u") == [("A", "purchase", None, 1577836800, 1)]
+    assert rows(store.history("u")) == [("A", "purchase", None, 1577836800, 1)]
 
 
 def test_the_schema_says_which_routes_need_no_key(idle, tmp_path):
     with Web(idle.server.url, tmp_path, idle.keys.namespace, key="s3cret") as web:
         schema = web.get("/openapi.json")
         for path, methods in schema["paths"].items():
-            (operation,) = methods.values()
+            operation = next(iter(methods.values()))
             needs_key = bool(operation.get("security", schema["security"]))
             assert (web.ask(path)[0] == 401) == needs_key, path
 
@@ -203,3 +197,29 @@ def test_the_schema_requires_of_an_event_what_the_server_does(store, web, event)
     body = web.get("/openapi.json")["paths"]["/events"]["post"]["requestBody"]
     validator = jsonschema.Draft202012Validator(body["content"]["application/json"]["schema"])
     assert validator.is_valid(event) == (web.ask("/events", event, wait="true")[0] == 200)
+
+
+def test_one_server_answers_for_each_of_its_namespaces(store, other_store, web):
+    assert web.get("/namespaces") == {"namespaces": ["one", "two"]}
+    assert web.ask("/events", events("u:A"), wait="true")[0] == 200
+    assert web.ask("/events", events("u:B"), wait="true", namespace="two")[0] == 200
+    assert web.get("/history", user="u")["results"][0]["item"] == "A"
+    assert web.ask("/history", {"user": "u", "namespace": "two"})[1]["results"][0]["item"] == "B"
+    assert web.ask("/status", namespace="three")[0] == 404
+
+
+@pytest.mark.parametrize(
+    ("body", "status", "cause"),
+    [
+        ({"user": 7, "exclude": [8]}, 200, "results"),
+        ({"user": "u", "tags": ["x"]}, 422, "did you mean 'tag'"),
+        ({"user": ["u"]}, 422, "user must be text"),
+        ({"user": "u", "where": "price<5"}, 422, "where is not JSON"),
+        (["u"], 422, "JSON object"),
+        ("{", 400, "not JSON"),
+    ],
+    ids=range(6),
+)
+def test_a_read_takes_its_parameters_as_a_body(store, web, body, status, cause):
+    answer = web.ask("/recommendations", body)
+    assert (answer[0], cause in str(answer[1])) == (status, True)

@@ -15,7 +15,7 @@ import pytest
 
 from recstore.store.formats import details, records, tombstones
 from scripts.harness import Process, environment, eventually
-from tests.conftest import ROOT, Store, assert_verified, events, items
+from tests.conftest import ROOT, Store, assert_verified, events, items, rows
 from tests.generated import crowd
 from tests.test_promise import work_until_a_crash
 
@@ -47,7 +47,7 @@ def test_the_format_1_fixture_opens_whole_wherever_the_migration_stops(start, cr
 
     def assert_reads_work():
         assert items(store.similar("A")) == ["B", "日本"]
-        assert store.history("u1") == [
+        assert rows(store.history("u1")) == [
             ("B", "purchase", 2.5, 20.0, 1),
             ("A", "view", None, None, 1),
         ]
@@ -133,7 +133,10 @@ def test_an_upgrade_from_a_running_0_1(start, old):
         store.wait(store.push_many(events("early:i1,i4")))
         store.cli("replay", "rows.csv")
         assert (store.stream.state().format, store.status()["pending"]) == (1, 0)
-        one = "[[each[:4] for each in client.history(user)], client.recommend(user, 40)]"
+        one = (
+            "[[[r.item, r.type, r.value, r.time] for r in client.history(user)],"
+            " [[r.item, r.score, r.source, r.title] for r in client.recommend(user, 40)]]"
+        )
         read = f"[{one} for user in {users}]"
         by_old = json.loads(old.app(store, f"print(json.dumps({read}))").stdout)
         assert json.loads(json.dumps(eval(read, {"client": store}))) == by_old
@@ -157,7 +160,7 @@ def test_an_upgrade_from_a_running_0_1(start, old):
         assert "upgrade recstore" in old_worker.log.read_text()
 
     assert (store.stream.state().format, outdated_values(store)) == (2, 0)
-    histories = [[list(record[:4]) for record in store.history(user)] for user in users]
+    histories = [[list(row[:4]) for row in rows(store.history(user))] for user in users]
     assert histories == [history for history, _ in by_old]
     assert store.history("joined") == [("i1", "view", None, 7, 1)]
     assert store.history("far")[0].time == pytest.approx(time.time(), abs=300)

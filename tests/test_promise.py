@@ -49,7 +49,7 @@ def stored_reference(store, log, wanted):
     found, expected = {user: store.history(user) for user in USERS}, histories(log)
     for user in USERS:
         assert agrees(found[user], expected.get(user, []), QUEUED_FROM), user
-    details = store.stream.connection.run(store.reader.details(ids("i", 23)))
+    details = store.stream.connection.run(store.calls.reader.details(ids("i", 23)))
     catalogue = dict(zip(ids("i", 23), details, strict=True))
     records = Rows.joined(scan_records(store.stream.connection, store.keys))
     return Reference(records, wanted, catalogue)
@@ -100,7 +100,7 @@ def test_lists_scored_at_read_time_equal_the_reference(store, wave, few, wanted)
     assert_same_lists(lists, reference.recommendations(), 0.002)
     for user in USERS[:4]:
         for result in store.recommend(user, 20, fallback=False, include_seen=True):
-            score, because = store.explain(user, result.item)
+            score, because = store.explain(user, result.item).values()
             assert score == pytest.approx(result.score, rel=0.001)
             assert score == pytest.approx(sum(sum(part.sources.values()) for part in because))
 

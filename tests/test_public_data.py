@@ -2,6 +2,7 @@
 
 import json
 from collections import Counter
+from string import ascii_letters
 
 import duckdb
 import pytest
@@ -167,3 +168,19 @@ def test_the_defaults_find_the_next_step_of_a_visit(store):
         for step in range(1, len(visit))
     ]
     assert sum(found) > 0.5 * len(found)  # the target, less the margin of such a sample
+
+
+def test_one_product_in_ten_variants_does_not_fill_its_own_list(store):
+    path = data("online-retail/online-retail.csv.gz")
+    store.cli("replay", path)
+    codes = duckdb.sql(
+        "SELECT DISTINCT StockCode::TEXT FROM read_csv(?, all_varchar = true)", params=[str(path)]
+    )
+    store.push_many(
+        {"op": "set_item", "item": code, "attrs": {"group": code.rstrip(ascii_letters)}}
+        for (code,) in codes.fetchall()
+    )
+    store.wait()
+    assert {result.attrs["group"] for result in store.similar("90214A")} == {"90214"}
+    varied = store.similar("90214A", max_per={"group": 1})
+    assert len({result.attrs["group"] for result in varied}) == len(varied) == 10

@@ -1,50 +1,10 @@
-"""Filters, baskets and explanations, the same through Python and through HTTP."""
-
-import asyncio
+"""Filters, baskets and explanations, the same through every interface."""
 
 import pytest
-import redis.asyncio
 
 from recstore import Client, InvalidInput
-from recstore.client.query import Query
-from recstore.client.results import Result
-from recstore.store.scripts import with_source
 from tests.conftest import items, scored
 from tests.test_events import ODD_IDS
-from tests.web import Web
-
-
-class OverHttp:
-    """The reads of `Client`, by way of the HTTP API."""
-
-    def __init__(self, web):
-        self._web = web
-
-    def recommend(self, user=None, n=10, items=(), friends=(), **more):
-        return self._list("/recommendations", user=user, n=n, item=items, friend=friends, **more)
-
-    def similar(self, item, n=10, **more):
-        return self._list("/similar", item=item, n=n, **more)
-
-    def next(self, item, n=10, **more):
-        return self._list("/next", item=item, n=n, **more)
-
-    def popular(self, n=10, **more):
-        return self._list("/popular", n=n, **more)
-
-    def _list(self, path, tags=(), **query):
-        return [Result(**fields) for fields in self._web.get(path, tag=tags, **query)["results"]]
-
-
-@pytest.fixture(scope="module")
-def web(shared_server):
-    with Web(shared_server.url, shared_server.folder, "one") as web:
-        yield web
-
-
-@pytest.fixture(params=["python", "http"])
-def reads(request, store):
-    return store if request.param == "python" else OverHttp(request.getfixturevalue("web"))
 
 
 def test_a_hidden_item_leaves_all_reads_and_returns_with_its_score(store, reads):
@@ -214,23 +174,6 @@ def test_recommend_many_equals_recommend_in_few_round_trips(store):
 def test_bad_arguments_raise(idle, arguments):
     with pytest.raises(InvalidInput):
         idle.recommend("u", **arguments)
-
-
-def test_an_async_driver_runs_the_same_plans(store):
-    async def run(plan):
-        async with redis.asyncio.Redis.from_url(store.server.url, protocol=2) as client:
-            replies = None
-            try:
-                while True:
-                    commands = map(with_source, plan.send(replies))
-                    replies = [await client.execute_command(*command) for command in commands]
-            except StopIteration as finished:
-                return finished.value
-
-    store.load("u1:A,B,C; u2:A; u3:D")
-    for options in ({}, {"items": ["B"]}, {"friends": ["u3"]}, {"include_seen": True}):
-        plan = store.reader.recommend("u2", Query.checked(10, **options))
-        assert asyncio.run(run(plan)) == store.recommend("u2", **options) != []
 
 
 def test_many_tags_merge_in_the_order_of_popularity(store, reads):

@@ -6,8 +6,7 @@ from pathlib import Path
 import pytest
 
 from recstore import InvalidInput
-from recstore.operations.status import status
-from tests.conftest import assert_verified, everything_in, items
+from tests.conftest import assert_verified, everything_in, items, status_of
 
 
 def test_a_removal_gives_the_lists_of_never_having_happened(store, other_store):
@@ -55,7 +54,7 @@ def test_nothing_is_left_of_a_forgotten_user(store, scorer):
     assert b"private-id" in everything_in(store.redis)
     store.wait(store.forget_user("private-id"))
     assert b"private-id" not in everything_in(store.redis)
-    report = status(store.stream)
+    report = status_of(store)
     assert (report["users"], report["tombstones"], len(report["recent_rejects"])) == (1, 1, 1)
     assert_verified(store)
 
@@ -64,7 +63,7 @@ def test_forgetting_a_short_id_spares_other_dead_letters(store):
     store.xadd(user="al")
     store.xadd(user="alice")
     store.wait(store.forget_user("al"))
-    assert [each["event"] for each in status(store.stream)["recent_rejects"]] == [{"user": "alice"}]
+    assert [each["event"] for each in status_of(store)["recent_rejects"]] == [{"user": "alice"}]
 
 
 def test_a_removal_covers_its_own_time_and_no_later(store):

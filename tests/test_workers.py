@@ -14,10 +14,9 @@ from rq import Worker
 
 from recstore import Client, Incompatible, StoreFull
 from recstore.domain.records import MAX_REPEATS
-from recstore.operations.status import status
 from recstore_worker.health import summary_of
 from scripts.harness import eventually
-from tests.conftest import Store, assert_verified, events, items
+from tests.conftest import Store, assert_verified, events, items, status_of
 from tests.web import Web
 
 
@@ -111,7 +110,7 @@ def test_entries_that_someone_trimmed_are_reported(idle):
         idle.xadd(**event)
     idle.redis.xtrim(idle.keys.events, 1, approximate=False)
     idle.stand_in()
-    assert (status(idle.stream)["lost"], items(idle.history("u"))) == (2, ["C"])
+    assert (status_of(idle)["lost"], items(idle.history("u"))) == (2, ["C"])
 
 
 def test_an_eviction_policy_is_refused_with_the_fix(start):

@@ -3,7 +3,7 @@
 import math
 import sys
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, get_args
 
 import typer
 
@@ -11,8 +11,11 @@ from recstore.cli.app import FAILED, command, parse_assignments
 from recstore.cli.output import print_table, print_types, progress, say
 from recstore.cli.session import Session
 from recstore.cli.writes import finish
+from recstore.domain.meanings import Meaning
+from recstore.domain.via import DAYS_KEPT, click_rate
 from recstore.errors import InvalidInput
 from recstore.operations.status import status as read_status
+from recstore.operations.status import via_report
 from recstore.store.formats.entries import Instruction
 
 _PANEL = "Manage"
@@ -21,7 +24,8 @@ _PANEL = "Manage"
 @command(_PANEL)
 def status(session: Session) -> None:
     """Show sizes, lag, workers and rejected events."""
-    report = read_status(session.client.stream)
+    stream = session.client.stream
+    report = stream.connection.run(read_status(stream.keys))
     session.show(report, lambda: _print_status(report))
 
 
@@ -30,6 +34,7 @@ def _print_status(report: dict[str, Any]) -> None:
     figures["workers"] = "\n".join(map(_described, report["workers"])) or "none alive"
     print_table(("", ""), ((name.replace("_", " "), value) for name, value in figures.items()))
     print_types(report["types"])
+    _print_via(report["via"], "Events by `via`")
     if above := report["ratings_above_max"]:
         say(
             f"\n{above:,} ratings are above rating_max={report['rating_max']:g}, and count as that."
@@ -43,6 +48,35 @@ def _print_status(report: dict[str, Any]) -> None:
     if rejects := report["recent_rejects"]:
         rows = ((each["entry"], each["reason"]) for each in rejects)
         print_table(("entry", "reason"), rows, "Latest rejected events")
+
+
+@command(_PANEL)
+def via(
+    session: Session,
+    days: Annotated[
+        int, typer.Option(min=1, max=DAYS_KEPT, help="Up to today, in UTC.")
+    ] = DAYS_KEPT,
+) -> None:
+    """Compare widgets or variants by their events and click rates."""
+    stream = session.client.stream
+    report = stream.connection.run(via_report(stream.keys, days))
+    counts = {label: each["counts"] for label, each in report.items()}
+    nothing = "No events have a `via` label in these days."
+    session.show(report, lambda: _print_via(counts, None) if counts else say(nothing))
+
+
+def _print_via(counts: dict[str, dict[str, int]], title: str | None) -> None:
+    def spelled(rate: dict[str, Any] | None) -> str:
+        return "{:.2%} ({:.2%} to {:.2%})".format(rate["rate"], *rate["interval"]) if rate else ""
+
+    used = {name for each in counts.values() for name in each}
+    names = [name for name in ("impression", *get_args(Meaning)) if name in used]
+    rows = [
+        (label, *(each.get(name, 0) for name in names), spelled(click_rate(each)))
+        for label, each in counts.items()
+    ]
+    if rows:
+        print_table(("via", *names, "click rate, with 95% interval"), rows, title)
 
 
 def _described(worker: dict[str, Any]) -> str:

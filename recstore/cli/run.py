@@ -17,7 +17,7 @@ from recstore.cli import demo_shop
 from recstore.cli.app import command
 from recstore.cli.output import note, print_table, say
 from recstore.cli.session import Session
-from recstore.client.results import Result, as_json
+from recstore.client.results import Result
 from recstore.errors import RecstoreError, WaitTimeout
 
 _PANEL = "Run"
@@ -60,7 +60,7 @@ def demo(session: Session) -> None:
         say("\nTo explore it in the console, run `recstore up --namespace demo`,")
         say(f"and open http://127.0.0.1:8000/#user={user}")
 
-    lists = {"before": list(map(as_json, before)), "after": list(map(as_json, after))}
+    lists = {"before": before, "after": after}
     session.show({"user": user, **lists, "visible_ms": milliseconds}, for_people)
 
 
@@ -76,7 +76,7 @@ def up(session: Session, host: Host = "127.0.0.1", port: Port = None) -> None:
 
 @command(_PANEL)
 def serve(session: Session, host: Host = "127.0.0.1", port: Port = None) -> None:
-    """Run the HTTP API and the console."""
+    """Run the HTTP API and the console, for one namespace or several."""
     with _http_server(session, host, port) as (run, _):
         run()
 
@@ -133,7 +133,7 @@ def _http_server(
 
     key = session.environment.api_key
     with listen(host, port, key) as listener:
-        server = make_server(session.client, key)
+        server = make_server(session.url, session.namespaces, key)
 
         def stop(*_: object) -> None:
             server.should_exit = True

@@ -58,7 +58,7 @@ class Session:
     @cached_property
     def client(self) -> Client:
         if len(self.namespaces) > 1:
-            raise InvalidInput("only `worker` takes several namespaces")
+            raise InvalidInput("only `worker`, `serve` and `up` take several namespaces")
         return self._exits.enter_context(Client(self.url, self.namespaces[0]))
 
     def show(self, value: Any, for_people: Callable[[], None]) -> None:
@@ -77,14 +77,14 @@ class Session:
         state = stream.state()
         # Work that no entry stands for has no watermark to wait for, so it is given an entry.
         is_unmarked = state.format < FORMAT or (not state.is_fresh and state.fresh >= state.newest)
-        if not receipt and (state.settings.retention_days or is_unmarked):
+        if not receipt and (state.settings.retention_days or state.is_due or is_unmarked):
             receipt = stream.instruct(Instruction(name="expire"))
         if receipt:
             self.expect(receipt)
         target = Position.parse(receipt) if receipt else state.newest
         while self._expected:
-            visibility = Visibility(stream, self._expected.pop())
-            self._work_until(partial(_is_visible, visibility), deadline, timeout)
+            visibility = Visibility(stream.outbox, self._expected.pop())
+            self._work_until(partial(self._is_visible, visibility), deadline, timeout)
         self._work_until(lambda now: now.is_fresh or now.fresh >= target, deadline, timeout)
 
     def prepare_stand_in(self) -> None:
@@ -108,7 +108,7 @@ class Session:
         stream = self.client.stream
         while not is_done(state := stream.state(brief=True)):
             if time.monotonic() > deadline:
-                raise timed_out(stream, timeout)
+                raise stream.connection.run(timed_out(stream.outbox, timeout))
             if self._stand_in:
                 self._stand_in.turn(_POLL_SECONDS)
             elif state.has_able_worker:
@@ -121,6 +121,5 @@ class Session:
                 loop = Loop(self.url, self.namespaces, is_eager=True)
                 self._stand_in = self._exits.enter_context(loop)
 
-
-def _is_visible(visibility: Visibility, _: State) -> bool:
-    return visibility.poll(0)
+    def _is_visible(self, visibility: Visibility, _: State) -> bool:
+        return self.client.stream.connection.run(visibility.poll(0))

@@ -1,10 +1,11 @@
 """Commands that push one event, and return when all is fresh."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
+import orjson
 import typer
 
-from recstore.cli.app import command
+from recstore.cli.app import command, parse_assignments
 from recstore.cli.output import say
 from recstore.cli.session import Session
 
@@ -28,9 +29,10 @@ def push(
         float | None, typer.Option(help="An amount, or with --type rating a rating.")
     ] = None,
     time: Time = None,
+    via: Annotated[str | None, typer.Option(help="The widget or variant that led to it.")] = None,
 ) -> None:
     """Record one interaction."""
-    finish(session, session.client.push(user, item, event_type, value, time), "Recorded.")
+    finish(session, session.client.push(user, item, event_type, value, time, via), "Recorded.")
 
 
 @command(_PANEL)
@@ -66,8 +68,33 @@ def set_item(
     title: Annotated[str | None, typer.Option(help="Empty clears it.")] = None,
     tags: Annotated[str | None, typer.Option(help="Comma-separated; empty clears them.")] = None,
     hidden: Annotated[bool | None, typer.Option("--hide/--show", help="In all lists.")] = None,
+    attrs: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--attr", metavar="NAME=VALUE", help='9.5, true, text or "9.5"; empty clears it.'
+        ),
+    ] = None,
+    published: Annotated[str | None, typer.Option(help="Hidden before; empty clears it.")] = None,
+    expires: Annotated[str | None, typer.Option(help="Hidden after; empty clears it.")] = None,
     time: Time = None,
 ) -> None:
-    """Set an item's title or tags, or hide it."""
-    receipt = session.client.set_item(item, title=title, tags=tags, hidden=hidden, time=time)
+    """Set an item's title, tags, attributes or times, or hide it."""
+    receipt = session.client.set_item(
+        item,
+        title=title,
+        tags=tags,
+        hidden=hidden,
+        attrs={name: _value(text) for name, text in parse_assignments(attrs).items()} or None,
+        published=published,
+        expires=expires,
+        time=time,
+    )
     finish(session, receipt, "Saved.")
+
+
+def _value(text: str) -> Any:
+    """As JSON reads it, or else as text."""
+    try:
+        return orjson.loads(text)
+    except ValueError:
+        return text

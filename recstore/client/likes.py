@@ -5,12 +5,25 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from recstore.domain.records import MAX_REPEATS, newness_of
+from recstore.domain.meanings import OF_LIKES, Meaning
+from recstore.domain.records import MAX_REPEATS, Occurrence, newness_of
 from recstore.domain.scoring import repeat_factor
 from recstore.domain.settings import Settings
 from recstore.domain.stamps import end_of, time_of
-from recstore.domain.strength import DISLIKED, Pair, code_of, rules_of, strength_of, weigh
+from recstore.domain.strength import (
+    CODES,
+    DISLIKED,
+    Pair,
+    code_of,
+    moment_of,
+    rules_of,
+    strength_of,
+    weigh,
+)
+from recstore.errors import InvalidInput
 from recstore.store.formats.records import decode_names, decode_occurrences
+
+_ORDERS_PER_HALVING = 10
 
 
 class Like(NamedTuple):
@@ -31,16 +44,63 @@ def seen(stored: bytes | None, settings: Settings) -> set[str]:
     return {item for item, name in zip(items, types, strict=True) if name not in ignored}
 
 
-def disliked(stored: bytes | None, settings: Settings) -> set[str]:
-    pairs, _ = _weighed(stored, settings)
-    return {item for item, pair in pairs.items() if strength_of(pair) == DISLIKED}
+def unwanted(
+    stored: bytes | None, settings: Settings, types: Sequence[str] | None, visit: Sequence[str] = ()
+) -> set[str]:
+    """The user's items that a list leaves out: all that were seen, or dislikes and those types'."""
+    if types is None:
+        return seen(stored, settings).union(visit)
+    meanings = meanings_of("exclude_seen", types, settings, (*OF_LIKES, "seen", "dislike"))
+    bits, (pairs, _) = (
+        sum({1 << CODES[meaning] for meaning in meanings}),
+        _weighed(stored, settings),
+    )
+    left_out = {
+        item for item, p in pairs.items() if p.meanings & bits or strength_of(p) == DISLIKED
+    }
+    return left_out.union(visit if "view" in meanings else ())
+
+
+def meanings_of(
+    argument: str, types: Sequence[str], settings: Settings, allowed: Sequence[Meaning]
+) -> list[Meaning]:
+    """A meaning may be given by its own name, or by that of any type that has it."""
+    meanings: list[Meaning] = []
+    for name in types:
+        sense = settings.sense(name.strip().lower())
+        own = [meaning for meaning in allowed if meaning == name]
+        if not own and not (sense.is_known and sense.meaning in allowed):
+            raise InvalidInput(
+                f"{argument} takes {', '.join(allowed)} or their types, not {name!r}"
+            )
+        meanings += own or [sense.meaning]
+    return meanings
+
+
+def purchases_of(stored: bytes | None, settings: Settings) -> dict[str, float]:
+    """Each purchase that stands counts 1, halved for every so many of the user's later orders."""
+    pairs, occurrences = _weighed(stored, settings)
+    bought = [
+        (item, time_of(stamp))
+        for at, (item, event_type, _, stamp) in enumerate(occurrences)
+        if settings.sense(event_type).meaning == "purchase"
+        and pairs[item].meanings >> CODES["purchase"] & 1
+        and moment_of(stamp, at) > max(pairs[item].purchase_undone, pairs[item].disliked)
+    ]
+    later = {time: count for count, time in enumerate(sorted({t for _, t in bought}, reverse=True))}
+    scores: defaultdict[str, float] = defaultdict(float)
+    for item, time in bought:
+        scores[item] += 0.5 ** (later[time] / _ORDERS_PER_HALVING)
+    return scores
 
 
 def likes_of(stored: bytes | None, settings: Settings) -> list[Like]:
     """The likes that count, newest first."""
-    pairs, stamps = _weighed(stored, settings)
+    pairs, occurrences = _weighed(stored, settings)
     strengths = {item: strength_of(pair) for item, pair in pairs.items()}
-    stamp = {item: stamps[pairs[item].latest - 1] for item in pairs if strengths[item] > 0}
+    stamp = {
+        item: occurrences[pairs[item].latest - 1].stamp for item in pairs if strengths[item] > 0
+    }
     liked = sorted(stamp, key=lambda item: (-time_of(stamp[item]), item))[: settings.max_history]
     order = sorted(stamp[item] for item in liked)
     return [
@@ -63,10 +123,12 @@ def likes_in(visit: Sequence[str], settings: Settings) -> list[Like]:
     ]
 
 
-def _weighed(stored: bytes | None, settings: Settings) -> tuple[dict[str, Pair], list[int]]:
+def _weighed(
+    stored: bytes | None, settings: Settings
+) -> tuple[dict[str, Pair], Sequence[Occurrence]]:
     occurrences, pairs = decode_occurrences(stored), defaultdict[str, Pair](Pair)
     types = {each.type for each in occurrences}
     codes = {name: code_of(name, settings) for name in types}
     weights = {name: settings.sense(name).weight for name in types}
     weigh(occurrences, newness_of(occurrences), rules_of(settings, codes, weights), pairs)
-    return pairs, [each.stamp for each in occurrences]
+    return pairs, occurrences

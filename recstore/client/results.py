@@ -1,44 +1,54 @@
-"""What reads return."""
+"""What reads return. A title or attributes that an item lacks are left out of the dict."""
 
-from typing import Any, Literal, NamedTuple, TypeAlias
+from typing import Literal, TypeAlias
 
-Source: TypeAlias = Literal["model", "popular"]
+from recstore.domain.catalogue import Details
+from recstore.domain.events import Attribute
+from recstore.domain.fields import Fields
+
+Source: TypeAlias = Literal["model", "popular", "latest", "history"]
 
 
-class Result(NamedTuple):
+class Result(Fields):
+    __slots__ = ()
     item: str
     score: float
     source: Source
-    title: str | None = None
+    title: str | None
+
+    @property
+    def attrs(self) -> dict[str, Attribute]:
+        return self.get("attrs", {})
 
 
-class SimilarUser(NamedTuple):
+class SimilarUser(Fields):
     user: str
     score: float
 
 
-class Contribution(NamedTuple):
+class Contribution(Fields):
     item: str
     contribution: float
-    title: str | None
     sources: dict[str, float]
     """Its parts: through `similar` or `next`, as a `return`, and for being `popular` now."""
-
-    @property
-    def source(self) -> str:
-        """That of the largest part."""
-        return max(self.sources, key=self.sources.__getitem__)
+    source: str
+    """That of the largest part."""
+    title: str | None
 
 
-class Explanation(NamedTuple):
+class Explanation(Fields):
     score: float
     because: list[Contribution]
     """Largest first. They add up to the score."""
 
 
-def as_json(result: Result | SimilarUser | Contribution | Explanation) -> dict[str, Any]:
-    """The form that the command line and HTTP give, in which a missing title is left out."""
-    if isinstance(result, Explanation):
-        return {"score": result.score, "because": [as_json(part) for part in result.because]}
-    fields = {name: value for name, value in result._asdict().items() if value is not None}
-    return fields | {"source": result.source} if isinstance(result, Contribution) else fields
+def result_of(item: str, score: float, source: Source, details: Details) -> Result:
+    result, values = Result(item=item, score=score, source=source), details.values
+    for name in ("title", "attrs"):
+        if values.get(name):
+            result[name] = values[name]
+    return result
+
+
+def title_of(details: Details) -> dict[str, str]:
+    return {"title": details.title} if details.title else {}

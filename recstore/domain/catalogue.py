@@ -1,16 +1,22 @@
-"""An item's title, tags and hidden flag. The latest time wins for each of them."""
+"""An item's details. The latest time wins for each of them, and for each attribute."""
 
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from recstore.domain.events import Event
+from recstore.domain.events import CLEARED, CLOCK_SKEW_MS, MAX_ATTRIBUTES, Attribute, Event
 from recstore.domain.stamps import NO_STAMP, is_queued
+from recstore.errors import InvalidInput
+
+_ATTRIBUTE = "attrs."
 
 
-@dataclass
+@dataclass(slots=True)
 class Details:
     values: dict[str, Any] = field(default_factory=dict)
+    """`off` is not set by events: it says that the item was "early" or "expired" when last seen."""
     stamps: dict[str, int] = field(default_factory=dict)
+    """A detail that was cleared keeps its stamp, so that an older event cannot bring it back."""
 
     @property
     def title(self) -> str | None:
@@ -21,18 +27,95 @@ class Details:
         return self.values.get("tags") or []
 
     @property
+    def attrs(self) -> dict[str, Attribute]:
+        return self.values.get("attrs") or {}
+
+    @property
+    def published(self) -> float | None:
+        """Unix seconds, as is `expires`."""
+        return self.values.get("published")
+
+    @property
     def hidden(self) -> bool:
-        return bool(self.values.get("hidden"))
+        """By its flag, or by its times."""
+        return bool(self.values.get("hidden")) or "off" in self.values
+
+    @property
+    def due(self) -> int | None:
+        """When, in milliseconds, the clock will next show or hide it."""
+        change = {"early": "published", None: "expires"}.get(self.values.get("off"))
+        seconds = self.values.get(change) if change else None
+        return None if seconds is None else round(1000 * seconds)
+
+    def described(self) -> dict[str, Any]:
+        """As the events left it."""
+        held = {name: self.values.get(name) for name in ("title", "attrs", "published", "expires")}
+        flags = {"tags": self.tags, "hidden": bool(self.values.get("hidden"))}
+        return {name: value for name, value in held.items() if value not in (None, "", {})} | flags
+
+    def values_of(self, name: str) -> Sequence[Attribute]:
+        """What a filter on that name looks at."""
+        if name == "tags":
+            return self.tags
+        value = self.published if name == "published" else self.attrs.get(name)
+        return () if value is None else (value,)
+
+    def copy(self) -> "Details":
+        return Details(self.values | {"attrs": dict(self.attrs)})
 
     def set(self, event: Event, stamp: int) -> None:
-        title = event.title and event.title.strip()
-        for name, value in (("title", title), ("tags", event.tags), ("hidden", event.hidden)):
-            if value is None:
-                continue
-            held = self.stamps.get(name, NO_STAMP)
-            if is_queued(stamp) or stamp > held or (stamp == held and value > self.values[name]):
-                self.values[name], self.stamps[name] = value, stamp
+        if event.attrs and len(self.stamps) + len(event.attrs) > MAX_ATTRIBUTES:
+            held = {name for name in self.stamps if name.startswith(_ATTRIBUTE)}
+            if len(held.union(_ATTRIBUTE + name for name in event.attrs)) > MAX_ATTRIBUTES:
+                raise InvalidInput(f"attrs would give the item over {MAX_ATTRIBUTES} attributes")
+        for name, value in _given(event):
+            before = self.stamps.get(name, NO_STAMP)
+            wins_tie = stamp == before and _merit(value) > _merit(self._get(name))
+            if is_queued(stamp) or stamp > before or wins_tie:
+                self.stamps[name] = stamp
+                self._put(name, value)
 
     def drop_until(self, stamp: int) -> None:
         for name in [name for name, held in self.stamps.items() if held <= stamp]:
-            del self.values[name], self.stamps[name]
+            del self.stamps[name]
+            self._put(name, None)
+
+    def follow_clock(self, now: int) -> None:
+        """An app that publishes "now" may be a little ahead of Redis."""
+        published, expires = self.published, self.values.get("expires")
+        self._put("off", None)
+        if expires is not None and round(1000 * expires) <= now:
+            self.values["off"] = "expired"
+        elif published is not None and 1000 * published > now + CLOCK_SKEW_MS:
+            self.values["off"] = "early"
+
+    def _get(self, name: str) -> Any:
+        is_attribute = name.startswith(_ATTRIBUTE)
+        return self.attrs.get(name[len(_ATTRIBUTE) :]) if is_attribute else self.values.get(name)
+
+    def _put(self, name: str, value: Any) -> None:
+        table = self.values
+        if name.startswith(_ATTRIBUTE):
+            table, name = table.setdefault("attrs", {}), name[len(_ATTRIBUTE) :]
+        if value is None:
+            table.pop(name, None)
+        else:
+            table[name] = value
+
+
+def _given(event: Event) -> Iterator[tuple[str, Any]]:
+    """Each detail that the event sets. None clears it."""
+    title = event.title and event.title.strip()
+    for name, value in (("title", title), ("tags", event.tags), ("hidden", event.hidden)):
+        if value is not None:
+            yield name, value
+    for name, time in (("published", event.published), ("expires", event.expires)):
+        if time is not None:
+            yield name, None if time == CLEARED else time
+    for name, attribute in (event.attrs or {}).items():
+        yield _ATTRIBUTE + name, attribute
+
+
+def _merit(value: Any) -> tuple[bool, str, Any]:
+    """Settles two values for one time, whatever their order of arrival. Clearing wins."""
+    return value is None, type(value).__name__, value

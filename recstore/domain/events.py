@@ -3,10 +3,13 @@
 import math
 from collections.abc import Iterable, Mapping
 from datetime import UTC, datetime
+from decimal import Decimal
 from numbers import Integral, Real
 from typing import Annotated, Any, Literal, Self, TypeAlias
+from uuid import UUID
 
 from pydantic import BaseModel, ConfigDict, Field, PlainValidator, ValidationError, model_validator
+from pydantic_core import from_json
 
 from recstore.errors import InvalidInput
 
@@ -14,6 +17,9 @@ MAX_ID_BYTES = 256
 MAX_TYPE_BYTES = 64
 MAX_TITLE_BYTES = 4096
 MAX_TAGS = 256
+MAX_ATTRIBUTES = 100
+MAX_NAME_BYTES = 64
+"""Of an attribute, or of a `via` label."""
 MAX_VALUE = 1e6
 MAX_AHEAD_MS = 86_400_000
 CLOCK_SKEW_MS = 1000
@@ -22,13 +28,18 @@ MILLISECONDS_FROM = 1e11
 EARLIEST_SECONDS = -62_135_596_800  # the year 1
 DEFAULT_TYPE = "view"
 RATING_TYPE = "rating"
+CLEARED = " "
+"""Clears a detail, since an empty field means that it is not given."""
+DETAILS = ("title", "tags", "hidden", "attrs", "published", "expires")
 ALIASES = {"event_type": "type", "timestamp": "time", "rating": "value"}
 
-Id: TypeAlias = str | int
+Id: TypeAlias = str | int | UUID
+Attribute: TypeAlias = bool | int | float | str
 Time: TypeAlias = float | str | datetime
 Op: TypeAlias = Literal["add", "remove", "forget_user", "delete_item", "set_item", "merge_user"]
 
 _TEXT = (str, bytes)
+_EXACT_IN_A_FLOAT = 2**53
 _NUMBERS: Any = (float, int, Real)  # the abstract class is slow to check, so it goes last
 REQUIRED: dict[Op, tuple[str, ...]] = {
     "add": ("user", "item"),
@@ -57,7 +68,7 @@ def _text(raw: object, limit: int) -> str:
 def parse_id(raw: object) -> str:
     if type(raw) is str and raw.isascii() and 0 < len(raw) <= MAX_ID_BYTES:
         return raw
-    if type(raw) is int or (isinstance(raw, Integral) and not isinstance(raw, bool)):
+    if type(raw) is int or (isinstance(raw, Integral | UUID) and not isinstance(raw, bool)):
         raw = str(raw)
     return _text(raw, MAX_ID_BYTES)
 
@@ -105,15 +116,70 @@ def parse_tags(raw: Any) -> list[str]:
     return sorted(tags)
 
 
+def parse_name(raw: object) -> str:
+    if (name := _text(raw, MAX_NAME_BYTES)) in ("tags", "published", "expires"):
+        raise ValueError(f"cannot be {name!r}, which is not an attribute")
+    return name
+
+
+def parse_attribute(raw: Any) -> Attribute | None:
+    """Empty text is None."""
+    if hasattr(raw, "dtype") and not raw.shape:
+        raw = raw.item()
+    if raw is None or type(raw) is bool:
+        return raw
+    if isinstance(raw, str | UUID):
+        return parse_id(raw) if raw else None
+    if not isinstance(raw, _NUMBERS) and type(raw) is not Decimal:
+        raise ValueError(f"must be a number, text or a boolean, not {type(raw).__name__}")
+    if raw != raw or abs(raw) > _EXACT_IN_A_FLOAT:
+        raise ValueError("must be a finite number up to 2**53; give a longer one as text")
+    return int(raw) if isinstance(raw, Integral) else float(raw)
+
+
+def _parse_attributes(raw: Any) -> dict[str, Attribute | None]:
+    try:
+        given = from_json(raw) if isinstance(raw, _TEXT) else raw
+    except (ValueError, TypeError):
+        given = None
+    if not isinstance(given, Mapping):
+        raise ValueError('must map names to values, such as {"price": 9.5}')
+    if len(given) > MAX_ATTRIBUTES:
+        raise ValueError(f"must be at most {MAX_ATTRIBUTES}, not {len(given)}")
+    attributes = {}
+    for raw_name, value in given.items():
+        subject = "has a name that"
+        try:
+            subject = repr(name := parse_name(raw_name))
+            attributes[name] = parse_attribute(value)
+        except ValueError as error:
+            raise ValueError(f"{subject} {error}") from None
+    return attributes
+
+
+def _parse_schedule(raw: Any) -> float | str:
+    return CLEARED if isinstance(raw, str) and raw == CLEARED else parse_time(raw)
+
+
+def _parse_label(raw: object) -> str:
+    return _text(raw, MAX_NAME_BYTES)
+
+
 def _parse_title(raw: object) -> str:
     return _text(raw, MAX_TITLE_BYTES)
 
 
-_Id = Annotated[str, PlainValidator(parse_id, json_schema_input_type=Id)]
+_Id = Annotated[str, PlainValidator(parse_id, json_schema_input_type=str | int)]
 _Type = Annotated[str, PlainValidator(parse_type, json_schema_input_type=str)]
 _Time = Annotated[float, PlainValidator(parse_time, json_schema_input_type=float | str)]
 _Title = Annotated[str, PlainValidator(_parse_title, json_schema_input_type=str)]
 _Tags = Annotated[list[str], PlainValidator(parse_tags, json_schema_input_type=list[str] | str)]
+_Attributes = Annotated[
+    dict[str, Any],
+    PlainValidator(_parse_attributes, json_schema_input_type=dict[str, Attribute | None] | str),
+]
+_Schedule = Annotated[Any, PlainValidator(_parse_schedule, json_schema_input_type=float | str)]
+_Label = Annotated[str, PlainValidator(_parse_label, json_schema_input_type=str)]
 _Value = Annotated[float, Field(ge=-MAX_VALUE, le=MAX_VALUE, allow_inf_nan=False)]
 
 
@@ -128,10 +194,14 @@ class Event(BaseModel):
     type: _Type | None = None
     value: _Value | None = None
     time: _Time | None = None
+    via: _Label | None = None
     into: _Id | None = None
     title: _Title | None = None
     tags: _Tags | None = None
     hidden: bool | None = None
+    attrs: _Attributes | None = None
+    published: _Schedule | None = None
+    expires: _Schedule | None = None
 
     @model_validator(mode="before")
     @classmethod
@@ -158,8 +228,8 @@ class Event(BaseModel):
                 raise ValueError(f"{name} is missing or empty")
         if self.op == "merge_user" and self.user == self.into:
             raise ValueError("a user cannot be merged into itself")
-        if self.op == "set_item" and (self.title, self.tags, self.hidden) == (None, None, None):
-            raise ValueError("set_item needs a title, tags or hidden")
+        if self.op == "set_item" and all(getattr(self, name) is None for name in DETAILS):
+            raise ValueError(f"set_item needs one of {', '.join(DETAILS)}")
         return self
 
     def given_time(self, queued: int) -> int | None:
@@ -172,12 +242,12 @@ class Event(BaseModel):
         return None if time > queued + CLOCK_SKEW_MS else time
 
 
-_ADD_FIELDS = frozenset({"op", "user", "item", "type", "value", "time"})
+_ADD_FIELDS = frozenset({"op", "user", "item", "type", "value", "time", "via"})
 _FIELDS = {
-    "remove": _ADD_FIELDS - {"value"},
+    "remove": _ADD_FIELDS - {"value", "via"},
     "forget_user": frozenset({"op", "user", "time"}),
     "delete_item": frozenset({"op", "item", "time"}),
-    "set_item": frozenset({"op", "item", "time", "title", "tags", "hidden"}),
+    "set_item": frozenset({"op", "item", "time", *DETAILS}),
     "merge_user": frozenset({"op", "user", "into"}),
 }
 

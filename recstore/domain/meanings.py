@@ -54,6 +54,8 @@ BUILT_IN: dict[Meaning, str] = {
         home_page_view category_page_view shopping_cart_page_view""",
 }
 
+OF_LIKES: tuple[Meaning, ...] = ("view", "like", "cart", "purchase", "rating")
+
 WEIGHTS: dict[Meaning, float] = {
     "view": 1.0,
     "like": 2.0,

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from math import isnan
 from typing import NamedTuple
 
+from recstore.domain.fields import Fields
 from recstore.domain.stamps import NO_STAMP, time_of
 
 MAX_REPEATS = 32
@@ -19,13 +20,13 @@ class Occurrence(NamedTuple):
     stamp: int
 
 
-class Record(NamedTuple):
+class Record(Fields):
     item: str
     type: str
     value: float | None
     time: float | None
     """Of the latest occurrence, as is the value. Unix seconds, or None for a file row with none."""
-    count: int = 1  # type: ignore[assignment]
+    count: int
 
 
 def newness_of(occurrences: Sequence[Occurrence]) -> list[int]:
@@ -46,11 +47,11 @@ def records_of(occurrences: Sequence[Occurrence]) -> list[Record]:
         kinds.setdefault((each.item, each.type, isnan(each.value)), []).append(each)
     return [
         Record(
-            item,
-            event_type,
-            None if isnan(value) else value,
-            None if stamp == NO_STAMP else time_of(stamp) / 1000,
-            1 + len(earlier),
+            item=item,
+            type=event_type,
+            value=None if isnan(value) else value,
+            time=None if stamp == NO_STAMP else time_of(stamp) / 1000,
+            count=1 + len(earlier),
         )
         for (item, event_type, value, stamp), *earlier in kinds.values()
     ]

@@ -4,7 +4,9 @@ Applying events again, over contents that already hold some of their effects, gi
 contents. The one exception is a merge.
 """
 
-from collections.abc import Mapping
+import heapq
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import Protocol
 
@@ -55,16 +57,21 @@ class Contents:
         self.unsaved_details: set[str] = set()
         self.unsaved_ignored = 0
         """Events of a kind that is not stored."""
-        self.relisted: set[str] = set()
-        """Items that were tagged, hidden or shown. The publisher clears it."""
+        self.relisted: dict[str, Details] = {}
+        """Items whose details changed, with those that they had. The publisher clears it."""
+        self._schedule: list[tuple[int, str]] = []
+        """A heap of the times at which items are due, among others that no longer hold."""
         # Both are done in bulk, by `flush`.
         self._adds: list[Row] = []
         self._deletions: dict[str, int] = {}
         self._latest_queued = 0
         for item, details in catalogue.items():
             records.describe(item, details)
+            if details.due is not None:
+                heapq.heappush(self._schedule, (details.due, item))
 
     def apply(self, event: Event, queued: int) -> None:
+        """Raises InvalidInput, having changed nothing, if an item would pass a limit."""
         self._latest_queued, given = queued, event.given_time(queued)
         if given is not None and given > queued:
             self.clock.pass_by(given, queued)
@@ -100,7 +107,18 @@ class Contents:
         ]
         self._admit(rows, is_ahead)
 
+    def next_due(self) -> int | None:
+        """When the clock will next show or hide an item."""
+        while self._schedule:
+            due, item = self._schedule[0]
+            if item in self.catalogue and self.catalogue[item].due == due:
+                return due
+            heapq.heappop(self._schedule)
+        return None
+
     def has_expired(self, now: int) -> bool:
+        if (due := self.next_due()) is not None and due <= now:
+            return True
         floor = self._records.settings.floor(now)
         if floor == NO_STAMP:
             return False
@@ -109,6 +127,9 @@ class Contents:
 
     def expire(self, now: int) -> None:
         self.flush()
+        while (due := self.next_due()) is not None and due <= now:
+            with self._changing(heapq.heappop(self._schedule)[1], now):
+                pass
         if (floor := self._records.settings.floor(now)) != NO_STAMP:
             self._records.expire(floor)
             self.tombstones.expire_merges(floor)
@@ -142,8 +163,8 @@ class Contents:
         elif item := event.item:
             self._deletions[item] = max(last, self._deletions.get(item, last))
             if item in self.catalogue:
-                self.catalogue[item].drop_until(last)
-                self._details_changed(item, is_relisted=True)
+                with self._changing(item, self._latest_queued) as details:
+                    details.drop_until(last)
 
     def _past_fast_clocks(self, user: str, until: Until) -> Until:
         """An erasure also keeps out retries of the events that it drops ahead of their time."""
@@ -162,16 +183,23 @@ class Contents:
 
     def _set_item(self, item: str, event: Event, stamp: int) -> None:
         if is_queued(stamp) or stamp > self.tombstones.deleted_until(item).given:
-            self.catalogue.setdefault(item, Details()).set(event, stamp)
-            self._details_changed(item, event.tags is not None or event.hidden is not None)
+            with self._changing(item, self._latest_queued) as details:
+                details.set(event, stamp)
 
-    def _details_changed(self, item: str, is_relisted: bool) -> None:
-        self._records.describe(item, self.catalogue[item])
-        if not self.catalogue[item].values:
+    @contextmanager
+    def _changing(self, item: str, now: int) -> Iterator[Details]:
+        details = self.catalogue.get(item) or Details()
+        before, was_due = details.copy(), details.due
+        yield details
+        details.follow_clock(now)
+        if (due := details.due) is not None and due != was_due:
+            heapq.heappush(self._schedule, (due, item))
+        self._records.describe(item, details)
+        self.catalogue[item] = details
+        if not details.stamps:
             del self.catalogue[item]
         self.unsaved_details.add(item)
-        if is_relisted:
-            self.relisted.add(item)
+        self.relisted.setdefault(item, before)
 
     def _flush_adds(self) -> None:
         if self._adds:

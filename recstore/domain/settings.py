@@ -1,7 +1,7 @@
 """The settings of a namespace. They live in Redis, so that all workers agree."""
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from difflib import get_close_matches
 from enum import IntEnum
 from functools import cached_property
@@ -163,13 +163,16 @@ class Settings(BaseModel):
             return NO_STAMP
         return stamp_of(now - round(self.retention_days * 86_400_000))
 
-    def check_drops(self, old: "Settings", now: int, count: Callable[[int, int], int]) -> None:
-        """Refuse if `count` finds records from one stamp to before another that only these drop."""
+    def newly_expired(self, old: "Settings", now: int) -> tuple[int, int] | None:
+        """From which stamp to before which other these settings alone drop records."""
         since, before = max(old.floor(now), NO_STAMP + 1), self.floor(now)
-        if since < before and (dropped := count(since, before)):
+        return (since, before) if since < before else None
+
+    def refuse_to_drop(self, records: int) -> None:
+        if records:
             raise InvalidInput(
-                f"retention_days={self.retention_days:g} would drop {dropped:,} "
-                f"record{'s' * (dropped > 1)} for good, so nothing was changed; to go ahead, "
+                f"retention_days={self.retention_days:g} would drop {records:,} "
+                f"record{'s' * (records > 1)} for good, so nothing was changed; to go ahead, "
                 "add --yes, or in Python confirm=True"
             )
 

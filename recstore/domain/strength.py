@@ -20,7 +20,7 @@ _LEAST_STRENGTH = 1e-9  # keeps squares from underflowing
 
 _VIEW, _LIKE, _CART, _PURCHASE, _RATING, _DISLIKE, _SEEN = range(7)
 _UNDO_LIKE, _UNDO_CART, _UNDO_PURCHASE, IGNORED = range(7, 11)
-_CODES: dict[Meaning, int] = {
+CODES: dict[Meaning, int] = {
     "view": _VIEW,
     "like": _LIKE,
     "cart": _CART,
@@ -33,6 +33,7 @@ _CODES: dict[Meaning, int] = {
     "undo-purchase": _UNDO_PURCHASE,
     "ignored": IGNORED,
 }
+_OPINIONS = 1 << _LIKE | 1 << _CART | 1 << _PURCHASE | 1 << _RATING
 _LOG2, _LOG, _LINEAR, _BINARY = range(4)
 _SCALES = {"log2": _LOG2, "log": _LOG, "linear": _LINEAR, "binary": _BINARY}
 
@@ -54,7 +55,7 @@ def rules_of(settings: Settings, codes: Any, weights: Any) -> Rules:
 def code_of(event_type: str, settings: Settings) -> int:
     meaning = settings.sense(event_type).meaning
     rates = event_type == DEFAULT_TYPE and meaning == "view" and settings.plain_values == "ratings"
-    return _RATING if rates else _CODES[meaning]
+    return _RATING if rates else CODES[meaning]
 
 
 class Pair:
@@ -65,8 +66,8 @@ class Pair:
     latest = 0
     """How many records reach up to the latest one that stands."""
     repeats = 0
-    has_opinion = 0
-    """A like, cart, purchase or good rating stands, and came after any dislike."""
+    meanings = 0
+    """A bit for the code of each meaning that stands, and came after any dislike."""
     strength = 0.0
 
 
@@ -107,9 +108,9 @@ def weigh(records: Any, newness: Any, rules: Rules, pairs: Any) -> int:
         ):
             continue
         pair.latest = at + 1
+        if moment > pair.disliked:
+            pair.meanings |= 1 << code
         if code <= _RATING and moment > pair.disliked:
-            if code != _VIEW:
-                pair.has_opinion = 1
             if strength > pair.strength:
                 pair.strength = strength
             if newness[at] > pair.repeats:
@@ -119,7 +120,7 @@ def weigh(records: Any, newness: Any, rules: Rules, pairs: Any) -> int:
 
 def strength_of(pair: Any) -> float:
     """After `weigh`: positive for a like, DISLIKED, or 0."""
-    if pair.disliked and not pair.has_opinion:
+    if pair.disliked and not pair.meanings & _OPINIONS:
         return DISLIKED
     return _LEAST_STRENGTH if 0 < pair.strength < _LEAST_STRENGTH else pair.strength
 

@@ -81,7 +81,9 @@ class Experiment:
         self.users, self._relevant = self.users[kept], self._relevant[kept]
 
     def popular(self) -> Array:
-        return self._view.popularity().best(self._items, self.engine.items.ranks())
+        return self._view.popularity().best(
+            self._items, self.engine.items.ranks(), self.engine.hidden
+        )
 
     def served(self, lists: Lists, popular: Array) -> Array:
         """What `recommend` returns: the model's list, filled with unseen popular items."""

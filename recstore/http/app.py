@@ -1,71 +1,55 @@
 """Puts the HTTP service together."""
 
 import asyncio
+from collections.abc import Mapping
 from importlib.metadata import version
 from pathlib import Path
+from typing import Any
 
 from fastapi import FastAPI, Request, Response
 from fastapi.responses import FileResponse, PlainTextResponse
-from fastapi.routing import APIRoute
 from fastapi.staticfiles import StaticFiles
-from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, generate_latest
-from pydantic import ValidationError
+from prometheus_client import CONTENT_TYPE_LATEST
 from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp
 
-from recstore.client.client import Client
-from recstore.domain.events import describe
-from recstore.errors import InvalidInput, RecstoreError, WaitTimeout
+from recstore.client.aio import AsyncClient
 from recstore.http import schemas
 from recstore.http.guards import OPEN_PATHS, Guard
-from recstore.http.lanes import Lanes
-from recstore.http.metrics import NamespaceCollector, Timing
-from recstore.http.router import Router, answer
-from recstore.http.routes import add_reads, add_writes
-from recstore.operations.status import status as read_status
+from recstore.http.metrics import Latencies, Scrape, read_samples
+from recstore.http.router import Reply, Router, failure
+from recstore.http.routes import add_lists, add_other_reads, add_writes
 
 _STATIC = Path(__file__).parent / "static"
 _CONSOLE_POLICY = "default-src 'self'; img-src data:; frame-ancestors 'none'; base-uri 'none'"
 _ERROR = {"content": {"application/json": {"schema": schemas.Error.model_json_schema()}}}
 
 
-def create_app(client: Client, key: str | None) -> ASGIApp:
+def create_app(clients: Mapping[str, AsyncClient], key: str | None) -> ASGIApp:
+    """By namespace. The first answers a request that names none."""
     app = FastAPI(
         title="recstore",
         version=version("recstore"),
         docs_url=None,  # both pages load scripts from the internet
         redoc_url=None,
         responses={"4XX": _ERROR, "5XX": _ERROR},
-        exception_handlers=dict.fromkeys(
-            (RecstoreError, HTTPException, ValidationError, Exception),
-            _as_json,
-        ),
+        exception_handlers={HTTPException: _as_json},
     )
-    registry = CollectorRegistry()
-    registry.register(NamespaceCollector(client.stream))
-    router, lanes = Router(app), Lanes(client.stream.connection)
-    add_reads(router, client, lanes)
-    add_writes(router, client, lanes)
+    router = Router(app, clients, latencies := Latencies())
+    for add in (add_lists, add_other_reads, add_writes):
+        add(router)
 
-    @router.get("/status", schemas.NoQuery, schemas.Status)
-    async def status(_: schemas.NoQuery) -> Response:
-        """What `recstore status --json` prints."""
-        return answer(await asyncio.to_thread(read_status, client.stream))
-
-    @router.get("/health", schemas.NoQuery, schemas.Health)
-    async def health(_: schemas.NoQuery) -> Response:
-        """200 while Redis answers. Reads need no worker, so a failing one is only reported."""
-        state = await asyncio.to_thread(client.stream.state, True)
-        errors = [worker.error for worker in state.workers if worker.error]
-        verdict = "failing" if errors and not state.holder else "ok"
-        figures = {"workers": len(state.workers), "pending": state.pending}
-        return answer({"status": verdict, **figures, "errors": errors})
+    @router.get("/namespaces", schemas.NoQuery, schemas.Namespaces)
+    async def namespaces(*_: object) -> Any:
+        """Those that this server was started with."""
+        return {"namespaces": list(clients)}
 
     @router.get("/metrics", schemas.NoQuery, None, response_class=PlainTextResponse)
-    async def metrics(_: schemas.NoQuery) -> Response:
-        """In Prometheus's text format."""
-        text = await asyncio.to_thread(generate_latest, registry)
-        return Response(text, media_type=CONTENT_TYPE_LATEST)
+    async def metrics(*_: object) -> Reply:
+        """Of every namespace, in Prometheus's text format."""
+        reads = (each.run(read_samples(each.calls.outbox.keys)) for each in clients.values())
+        scrape = Scrape(dict(zip(clients, await asyncio.gather(*reads), strict=True)), latencies)
+        return Reply(scrape.text(), content_type=CONTENT_TYPE_LATEST.encode())
 
     @app.get("/", include_in_schema=False)
     def console() -> Response:
@@ -79,17 +63,9 @@ def create_app(client: Client, key: str | None) -> ASGIApp:
         schema["security"] = [{"key": []}]
         for path in OPEN_PATHS & schema["paths"].keys():
             schema["paths"][path]["get"]["security"] = []
-    paths = [route.path for route in app.routes if isinstance(route, APIRoute)]
-    return Guard(Timing(app, registry, paths), key)
+    return Guard(router, key)
 
 
 async def _as_json(_: Request, error: Exception) -> Response:
-    if isinstance(error, HTTPException):
-        return answer({"error": error.detail}, error.status_code)
-    if isinstance(error, ValidationError):
-        return answer({"error": describe(error.errors())}, 422)
-    if isinstance(error, InvalidInput):
-        return answer({"error": str(error)}, 422)
-    if isinstance(error, RecstoreError):
-        return answer({"error": str(error)}, 504 if isinstance(error, WaitTimeout) else 503)
-    return answer({"error": "an internal error; the server's log has the details"}, 500)
+    reply = failure(error)
+    return Response(reply.body, reply.status, media_type="application/json")

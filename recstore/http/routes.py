@@ -1,140 +1,135 @@
-"""The routes. Each is a thin call of what `Client` calls."""
+"""The routes. Each is a thin call of `AsyncClient`."""
 
-import asyncio
-import time
 from typing import Any
 
-from fastapi import HTTPException, Request, Response
-from pydantic_core import from_json
+import orjson
+from fastapi import HTTPException
 
-from recstore.client.client import Client, checked_entries
-from recstore.client.query import Query
-from recstore.client.results import as_json
+from recstore.client.aio import AsyncClient
+from recstore.client.results import title_of
+from recstore.client.writes import checked_entries
 from recstore.domain.events import checked_id
 from recstore.errors import InvalidInput
 from recstore.http import schemas
-from recstore.http.lanes import Lanes
-from recstore.http.router import Router, answer
-from recstore.store.formats.entries import Entry
-from recstore.store.plans import Plan
-from recstore.store.waiting import Visibility, timed_out
+from recstore.http.router import Reply, Router, parsed
+from recstore.operations.status import status as read_status
+from recstore.operations.status import via_report
+from recstore.store.state import read_state
 
-MAX_BODY_BYTES = 4 * 2**20
 MAX_EVENTS = 10_000
-_WAIT_SECONDS = 30
 
 
-def _listed(plan: Plan[list[Any]]) -> Plan[Response]:
-    return answer({"results": [as_json(result) for result in (yield from plan)]})
-
-
-def add_reads(router: Router, client: Client, lanes: Lanes) -> None:
-    reader = client.reader
-
-    @router.get("/recommendations", schemas.RecommendQuery, schemas.Results)
-    async def recommendations(given: schemas.RecommendQuery) -> Response:
+def add_lists(router: Router) -> None:
+    @router.read("/recommendations", schemas.RecommendQuery, schemas.Results)
+    async def recommendations(client: AsyncClient, given: schemas.RecommendQuery) -> Any:
         """For a user, a visit, a basket of items, or someone's friends."""
-        histories = (given.item or None, given.friend or None, given.visit or None)
-        options = (given.fallback, given.include_seen, *histories)
-        query = Query.checked(given.n, given.exclude or None, given.tag or None, *options)
-        return await lanes.run(_listed(reader.recommend(given.user, query)))
+        results = await client.recommend(
+            given.user,
+            given.n,
+            fallback=given.fallback,
+            visit=given.visit or None,
+            items=given.item or None,
+            friends=given.friend or None,
+            **given.filters(),
+        )
+        return {"results": results}
 
-    @router.get("/similar", schemas.SimilarQuery, schemas.Results)
-    async def similar(given: schemas.SimilarQuery) -> Response:
+    @router.read("/similar", schemas.NeighboursQuery, schemas.Results)
+    async def similar(client: AsyncClient, given: schemas.NeighboursQuery) -> Any:
         """An item's neighbours."""
-        query = Query.checked(given.n, given.exclude or None, given.tag or None)
-        return await lanes.run(_listed(reader.neighbours("similar", given.item, query)))
+        return {
+            "results": await client.similar(given.item, given.n, user=given.user, **given.filters())
+        }
 
-    @router.get("/next", schemas.SimilarQuery, schemas.Results)
-    async def next(given: schemas.SimilarQuery) -> Response:
+    @router.read("/next", schemas.NeighboursQuery, schemas.Results)
+    async def next(client: AsyncClient, given: schemas.NeighboursQuery) -> Any:
         """What people take after an item."""
-        query = Query.checked(given.n, given.exclude or None, given.tag or None)
-        return await lanes.run(_listed(reader.neighbours("next", given.item, query)))
+        return {
+            "results": await client.next(given.item, given.n, user=given.user, **given.filters())
+        }
 
-    @router.get("/popular", schemas.ListQuery, schemas.Results)
-    async def popular(given: schemas.ListQuery) -> Response:
+    @router.read("/popular", schemas.PopularQuery, schemas.Results)
+    async def popular(client: AsyncClient, given: schemas.PopularQuery) -> Any:
         """The items that were liked most lately."""
-        query = Query.checked(given.n, given.exclude or None, given.tag or None)
-        return await lanes.run(_listed(reader.popular(query)))
+        results = await client.popular(given.n, type=given.type, user=given.user, **given.filters())
+        return {"results": results}
 
-    @router.get("/similar-users", schemas.SimilarUsersQuery, schemas.SimilarUsers)
-    async def similar_users(given: schemas.SimilarUsersQuery) -> Response:
+    @router.read("/latest", schemas.UnseenQuery, schemas.Results)
+    async def latest(client: AsyncClient, given: schemas.UnseenQuery) -> Any:
+        """The items that were published last."""
+        return {"results": await client.latest(given.n, user=given.user, **given.filters())}
+
+    @router.read("/again", schemas.AgainQuery, schemas.Results)
+    async def again(client: AsyncClient, given: schemas.AgainQuery) -> Any:
+        """The user's own purchases, by how often and how lately."""
+        return {"results": await client.again(given.user, given.n, **given.filters())}
+
+
+def add_other_reads(router: Router) -> None:
+    @router.read("/similar-users", schemas.SimilarUsersQuery, schemas.SimilarUsers)
+    async def similar_users(client: AsyncClient, given: schemas.SimilarUsersQuery) -> Any:
         """Only under scorer=users."""
-        return await lanes.run(_listed(reader.similar_users(given.user, given.n)))
+        return {"results": await client.similar_users(given.user, given.n)}
 
-    @router.get("/explain", schemas.ExplainQuery, schemas.Explanation)
-    async def explain(given: schemas.ExplainQuery) -> Response:
+    @router.read("/explain", schemas.ExplainQuery, schemas.Explanation)
+    async def explain(client: AsyncClient, given: schemas.ExplainQuery) -> Any:
         """The contributions add up to the score."""
-        return answer(as_json(await lanes.run(reader.explain(given.user, given.item))))
+        return await client.explain(given.user, given.item)
 
-    def titled_history(user: str) -> Plan[Response]:
-        records = yield from reader.history(user)
-        details = yield from reader.details([record.item for record in records])
-        titles = ({"title": each.title} if each.title else {} for each in details)
-        return answer({"results": [r._asdict() | t for r, t in zip(records, titles, strict=True)]})
-
-    @router.get("/history", schemas.UserQuery, schemas.History)
-    async def history(given: schemas.UserQuery) -> Response:
+    @router.read("/history", schemas.HistoryQuery, schemas.History)
+    async def history(client: AsyncClient, given: schemas.HistoryQuery) -> Any:
         """The user's records, newest first."""
-        return await lanes.run(titled_history(given.user))
+        records = await client.history(given.user, given.n)
+        details = await client.run(client.calls.reader.details([each.item for each in records]))
+        return {"results": [r | title_of(d) for r, d in zip(records, details, strict=True)]}
 
-    @router.get("/item", schemas.ItemQuery, schemas.Item)
-    async def item(given: schemas.ItemQuery) -> Response:
+    @router.read("/item", schemas.ItemQuery, schemas.Item)
+    async def item(client: AsyncClient, given: schemas.ItemQuery) -> Any:
         """An item's details."""
-        (details,) = await lanes.run(reader.details([checked_id("item", given.item)]))
-        title = {"title": details.title} if details.title else {}
-        return answer({"item": given.item, **title, "tags": details.tags, "hidden": details.hidden})
+        name = checked_id("item", given.item)
+        (details,) = await client.run(client.calls.reader.details([name]))
+        return {"item": name} | details.described()
+
+    @router.read("/via", schemas.ViaQuery, schemas.Via)
+    async def via(client: AsyncClient, given: schemas.ViaQuery) -> Any:
+        """Events and click rates for each widget or variant, and by day."""
+        return {"via": await client.run(via_report(client.calls.outbox.keys, given.days))}
+
+    @router.read("/status", schemas.NoQuery, schemas.Status)
+    async def status(client: AsyncClient, _: schemas.NoQuery) -> Any:
+        """What `recstore status --json` prints."""
+        return await client.run(read_status(client.calls.outbox.keys))
+
+    @router.get("/health", schemas.NoQuery, schemas.Health)
+    async def health(client: AsyncClient, _: schemas.NoQuery) -> Any:
+        """200 while Redis answers. Reads need no worker, so a failing one is only reported."""
+        state = await client.run(read_state(client.calls.outbox.keys, brief=True))
+        errors = [worker.error for worker in state.workers if worker.error]
+        verdict = "failing" if errors and not state.holder else "ok"
+        figures = {"workers": len(state.workers), "pending": state.pending}
+        return {"status": verdict, **figures, "errors": errors}
 
 
-def add_writes(router: Router, client: Client, lanes: Lanes) -> None:
+def add_writes(router: Router) -> None:
     event = schemas.event_schema()
-    body = {"oneOf": [event, {"type": "array", "items": event, "maxItems": MAX_EVENTS}]}
 
     @router.post(
         "/events",
         schemas.EventsQuery,
-        schemas.Receipt,
-        body,
+        {"oneOf": [event, {"type": "array", "items": event, "maxItems": MAX_EVENTS}]},
+        response_model=schemas.Receipt,
         status_code=202,
         responses={200: {"model": schemas.Receipt, "description": "Visible"}},
     )
-    async def events(given: schemas.EventsQuery, request: Request) -> Response:
+    async def events(client: AsyncClient, given: schemas.EventsQuery, body: bytes) -> Reply:
         """One event or an array, all or none. With `wait`, answers once they are visible."""
-        entries = await lanes.parse(_entries, await _read_body(request))
-        receipt = await asyncio.to_thread(client.stream.append, entries)
+        if not isinstance(sent := parsed(body), dict | list):
+            raise InvalidInput("the body must be an event object, or an array of them")
+        if len(sent := [sent] if isinstance(sent, dict) else sent) > MAX_EVENTS:
+            raise HTTPException(413, f"send at most {MAX_EVENTS:,} events in one request")
+        entries = await client.run(checked_entries(sent))
+        receipt = await client.run(client.calls.outbox.append(entries))
         if given.wait:
-            await await_visible(Visibility(client.stream, receipt))
-        accepted = sum(entry.events for entry in entries)
-        return answer({"receipt": receipt, "accepted": accepted}, 200 if given.wait else 202)
-
-    async def await_visible(visibility: Visibility) -> None:
-        """Polls, so that requests waiting on a dead worker cannot take every thread."""
-        deadline, pause = time.monotonic() + _WAIT_SECONDS, 0.001
-        while not await asyncio.to_thread(visibility.poll, 0):
-            if time.monotonic() > deadline:
-                raise await asyncio.to_thread(timed_out, client.stream, _WAIT_SECONDS)
-            await asyncio.sleep(pause)
-            pause = min(1.5 * pause, 0.1)
-
-
-def _entries(body: bytes) -> list[Entry]:
-    try:
-        # Not orjson, which reads a numeric id past 64 bits as a float.
-        parsed = from_json(body)
-    except ValueError as error:
-        raise HTTPException(400, f"the body is not JSON: {error}") from None
-    if not isinstance(parsed, dict | list):
-        raise InvalidInput("the body must be an event object, or an array of them")
-    given = [parsed] if isinstance(parsed, dict) else parsed
-    if len(given) > MAX_EVENTS:
-        raise HTTPException(413, f"send at most {MAX_EVENTS:,} events in one request")
-    return checked_entries(given)
-
-
-async def _read_body(request: Request) -> bytes:
-    body, announced = bytearray(), int(request.headers.get("content-length", 0))
-    async for part in request.stream():
-        body += part
-        if max(announced, len(body)) > MAX_BODY_BYTES:
-            raise HTTPException(413, f"the body is over {MAX_BODY_BYTES >> 20} MB; split it")
-    return bytes(body)
+            await client.wait(receipt)
+        answer = orjson.dumps({"receipt": receipt, "accepted": len(sent)})
+        return Reply(answer, 200 if given.wait else 202)

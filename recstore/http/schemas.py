@@ -1,35 +1,62 @@
 """The shapes of requests and answers, for validation and for OpenAPI."""
 
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, BeforeValidator, Field, PlainValidator
+from pydantic_core import from_json
 
-from recstore.domain.events import ALIASES, REQUIRED, Event
+from recstore.client.query import MAX_OFFSET
+from recstore.client.results import Source
+from recstore.domain.events import ALIASES, DETAILS, REQUIRED, Attribute, Event, parse_id
 from recstore.domain.meanings import Meaning
 from recstore.domain.settings import MAX_LIST
+from recstore.domain.via import DAYS_KEPT
+
+
+def _from_json(raw: Any) -> Any:
+    try:
+        return from_json(raw) if isinstance(raw, str) else raw
+    except ValueError as error:
+        raise ValueError(f"is not JSON: {error}") from None
+
+
+_Id = Annotated[str, PlainValidator(parse_id, json_schema_input_type=str | int)]
+_Object = Annotated[dict[str, Any] | None, BeforeValidator(_from_json)]
+
+
+def _listed(description: str) -> Any:
+    return Field(default_factory=list, description=description)
 
 
 class NoQuery(BaseModel):
-    pass
+    namespace: str | None = Field(default=None, description="By default the server's first.")
 
 
-class UserQuery(BaseModel):
-    user: str
+class UserQuery(NoQuery):
+    user: _Id
 
 
-class ItemQuery(BaseModel):
-    item: str
+class ItemQuery(NoQuery):
+    item: _Id
 
 
 class ExplainQuery(UserQuery, ItemQuery):
     pass
 
 
-class EventsQuery(BaseModel):
+class HistoryQuery(UserQuery):
+    n: int | None = Field(default=None, ge=1, description="Only the newest.")
+
+
+class ViaQuery(NoQuery):
+    days: int = Field(default=DAYS_KEPT, ge=1, le=DAYS_KEPT, description="Up to today, in UTC.")
+
+
+class EventsQuery(NoQuery):
     wait: bool = Field(default=False, description="Answer once the events are visible.")
 
 
-class CountQuery(BaseModel):
+class CountQuery(NoQuery):
     n: int = Field(default=10, ge=1, le=MAX_LIST)
 
 
@@ -38,22 +65,43 @@ class SimilarUsersQuery(UserQuery, CountQuery):
 
 
 class ListQuery(CountQuery):
-    exclude: list[str] = Field(default_factory=list, description="Items to leave out.")
-    tag: list[str] = Field(default_factory=list, description="Keep items with any of these tags.")
+    offset: int = Field(default=0, ge=0, le=MAX_OFFSET)
+    exclude: list[_Id] = _listed("Items to leave out.")
+    tag: list[_Id] = _listed("Keep items with any of these tags.")
+    where: _Object = Field(default=None, description='JSON, such as {"price": {"lt": 50}}.')
+    max_per: _Object = Field(default=None, description='JSON, such as {"brand": 2}.')
+
+    def filters(self) -> dict[str, Any]:
+        """Those that were given, as `Client` takes them."""
+        given = self.model_fields_set & _FILTERS
+        return {"tags" if name == "tag" else name: getattr(self, name) for name in given}
 
 
-class SimilarQuery(ItemQuery, ListQuery):
+_FILTERS = {"offset", "exclude", "tag", "where", "max_per", "include_seen", "exclude_seen"}
+
+
+class AgainQuery(UserQuery, ListQuery):
     pass
 
 
-class RecommendQuery(ListQuery):
-    user: str | None = None
-    item: list[str] = Field(
-        default_factory=list, description="A basket, scored in place of a history."
-    )
-    visit: list[str] = Field(default_factory=list, description="Items viewed, oldest first.")
-    friend: list[str] = Field(default_factory=list, description="Rank what these users like.")
+class UnseenQuery(ListQuery):
+    user: _Id | None = Field(default=None, description="Whose own items are left out.")
     include_seen: bool = False
+    exclude_seen: list[str] = _listed("Of the user's items, leave out only those of these types.")
+
+
+class NeighboursQuery(ItemQuery, UnseenQuery):
+    pass
+
+
+class PopularQuery(UnseenQuery):
+    type: str | None = Field(default=None, description="Count only its meaning, such as purchase.")
+
+
+class RecommendQuery(UnseenQuery):
+    visit: list[_Id] = _listed("Items viewed, oldest first, scored in place of a history.")
+    item: list[_Id] = _listed("A basket, scored in place of a history.")
+    friend: list[_Id] = _listed("Rank what these users like.")
     fallback: bool = Field(default=True, description="Fill a short list with popular items.")
 
 
@@ -64,7 +112,8 @@ class Titled(BaseModel):
 
 class Result(Titled):
     score: float
-    source: Literal["model", "popular"]
+    source: Source
+    attrs: dict[str, Attribute] = {}
 
 
 class Results(BaseModel):
@@ -105,6 +154,9 @@ class Explanation(BaseModel):
 class Item(Titled):
     tags: list[str]
     hidden: bool
+    attrs: dict[str, Attribute] = {}
+    published: float | None = None
+    expires: float | None = None
 
 
 class Receipt(BaseModel):
@@ -135,6 +187,28 @@ class Reject(BaseModel):
     event: dict[str, str]
 
 
+class ClickRate(BaseModel):
+    rate: float
+    interval: tuple[float, float] = Field(description="Wilson's, at 95%.")
+
+
+_Counts = dict[str, int]
+
+
+class Label(BaseModel):
+    counts: _Counts
+    click_rate: ClickRate | None
+    days: dict[str, _Counts]
+
+
+class Via(BaseModel):
+    via: dict[str, Label]
+
+
+class Namespaces(BaseModel):
+    namespaces: list[str]
+
+
 class Status(BaseModel):
     namespace: str
     users: int
@@ -155,6 +229,9 @@ class Status(BaseModel):
     workers: list[Worker]
     types: dict[str, TypeCount]
     recent_rejects: list[Reject]
+    via: dict[str, _Counts]
+    via_rates: dict[str, ClickRate]
+    via_days: dict[str, dict[str, _Counts]]
 
 
 class Health(BaseModel):
@@ -174,7 +251,7 @@ def event_schema() -> dict[str, Any]:
         }
         for op, names in REQUIRED.items()
     }
-    cases["set_item"]["anyOf"] = [{"required": [name]} for name in ("title", "tags", "hidden")]
+    cases["set_item"]["anyOf"] = [{"required": [name]} for name in DETAILS]
     schema: dict[str, Any] = Event.model_json_schema() | {"oneOf": list(cases.values())}
     for alias, name in ALIASES.items():
         meaning = {"title": alias, "description": f"Read as `{name}` where that is absent."}

@@ -2,11 +2,10 @@
 
 import errno
 import socket
-import sys
 
 import uvicorn
 
-from recstore.client.client import Client
+from recstore.client.aio import AsyncClient
 from recstore.errors import RecstoreError
 from recstore.http.app import create_app
 from recstore.http.guards import is_loopback
@@ -35,11 +34,11 @@ def address(listener: socket.socket) -> str:
     return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
 
 
-def make_server(client: Client, key: str | None) -> uvicorn.Server:
-    sys.setswitchinterval(0.001)  # how long a costly read can keep a cheap one from running
+def make_server(url: str, namespaces: list[str], key: str | None) -> uvicorn.Server:
+    clients = {namespace: AsyncClient(url, namespace) for namespace in namespaces}
     # No access log: it would keep the ids of users who are later forgotten.
     config = uvicorn.Config(
-        create_app(client, key),
+        create_app(clients, key),
         log_level="warning",
         access_log=False,
         proxy_headers=False,

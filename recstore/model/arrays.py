@@ -59,11 +59,11 @@ class Ragged:
         start, size, cells = self.arena
         return cells[start[number] : start[number] + size[number]]
 
-    def reserve(self, rows: Array, sizes: Array) -> None:
-        """Make room for that many cells in each of the distinct rows."""
+    def reserve(self, rows: Array, sizes: Array) -> bool:
+        """Make room for that many cells in each of the distinct rows. Tells if any lacked it."""
         short = (sizes > self._room[rows]).nonzero()[0]
         if not len(short):
-            return
+            return False
         rows, rooms = rows[short], sizes[short] + sizes[short] // 4 + 2
         self._room[rows] = rooms
         cells = self.arena.cells
@@ -73,6 +73,7 @@ class Ragged:
             cells = np.empty(2 * self._room.sum(), cells.dtype)
         self._end = _move_rows(self.arena, rows, self._room, cells, self._end)
         self.arena = Arena(self.arena.start, self.arena.size, cells)
+        return True
 
 
 @kernel

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 import numpy as np
 
 from recstore.domain.catalogue import Details
+from recstore.domain.meanings import OF_LIKES
 from recstore.domain.rows import Array, Numbering, Rows, names_of
 from recstore.domain.scoring import tables_of
 from recstore.domain.settings import Settings, Stage
@@ -35,7 +36,8 @@ class Engine:
         self.users, self.items, self.types = Ids(), Ids(), Numbering()
         self.ledger = Ledger()
         self.hidden = np.zeros(0, np.bool_)
-        self._tags, self._newest = Tags(), NewestFinder()
+        self._tags = Tags()
+        self._newest = {by: NewestFinder(by) for by in (None, *OF_LIKES)}
         self._sources: dict[str, Source] = {}
         self._forget_types()
         self._acted = np.zeros(0, np.bool_)

@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from recstore.domain.meanings import OF_LIKES
 from recstore.domain.records import MAX_REPEATS
 from recstore.domain.rows import Array
 from recstore.domain.stamps import PLACE_BITS
@@ -15,6 +16,7 @@ from recstore.model.ledger import fill_newness
 # `other` is the item in a user's row, and the user in an item's. In a user's row, `origin` packs
 # where the pair's latest record stands among the user's records, and its number of repeats.
 LIKE = np.dtype([("other", "u4"), ("origin", "u4"), ("strength", "f8")], align=True)
+_MEANINGS = len(OF_LIKES)
 _REPEAT_BITS = MAX_REPEATS.bit_length()
 
 _PAIR_FIELDS = {name: type(zero) for name, zero in vars(Pair).items() if name[0] != "_"}
@@ -41,6 +43,7 @@ class _Scratch(NamedTuple):
     pairs: Array
     """For each item; all zero between uses, as is `before`."""
     before: Array
+    meanings: Array
     old_items: Array
     slots: Array
     newness: Array
@@ -50,9 +53,14 @@ class _Tallies(NamedTuple):
     ratings_above: Array
     """By user."""
     returners: Array
+    meanings: Arena
+    likers_by_meaning: Array
 
 
 class Graph:
+    rules: Rules
+    """Those by which the likes were last derived."""
+
     def __init__(self, max_history: int) -> None:
         self.by_user = Ragged(LIKE)
         """Newest first."""
@@ -61,6 +69,9 @@ class Graph:
         self.ratings_above_max = 0
         self.returners = np.zeros(0, np.int64)
         """For each item, how many of its likers have repeats."""
+        self.meanings = Ragged(np.dtype(np.uint8))
+        """Beside `by_user`: a bit for the code of each meaning that the like has."""
+        self.likers_by_meaning = np.zeros((0, _MEANINGS), np.int32)
         self._ratings_above_by_user = np.zeros(0, np.int32)
         self._pairs = np.zeros(0, _PAIR)
         self._before = np.zeros(0)
@@ -70,6 +81,9 @@ class Graph:
         self.by_user.grow(users)
         self.by_item.grow(items)
         self._ratings_above_by_user = grown(self._ratings_above_by_user, users)
+        self.meanings.grow(users)
+        self.likers_by_meaning = grown(self.likers_by_meaning, items)
+        self._meanings = np.zeros(items, np.uint8)
         self.returners = grown(self.returners, items)
         self._pairs = np.zeros(items, _PAIR)
         self._before = grown(self._before, items)
@@ -92,8 +106,9 @@ class Graph:
     def _derive(
         self, records: Arena, users: Array, rules: Rules, ranks: Array, track: bool
     ) -> Changes:
-        sizes = records.size[users]
-        self.by_user.reserve(users, sizes)
+        sizes, self.rules = records.size[users], rules
+        if self.by_user.reserve(users, sizes):
+            self.meanings.reserve(users, sizes)
         likes = self.by_user.arena
         room = int(sizes.sum() + likes.size[users].sum()) if track else 0
         changes = Changes(*np.empty((2, room), np.int64), *np.empty((2, room)))
@@ -101,8 +116,10 @@ class Graph:
         old_items, slots, newness = (
             np.empty(size, np.int64) for size in (len(self._pairs), 4 * longest + 2, longest)
         )
-        scratch = _Scratch(self._pairs, self._before, old_items, slots, newness)
-        tallies = _Tallies(self._ratings_above_by_user, self.returners)
+        scratch = _Scratch(self._pairs, self._before, self._meanings, old_items, slots, newness)
+        tallies = _Tallies(
+            self._ratings_above_by_user, self.returners, self.meanings.arena, self.likers_by_meaning
+        )
         count, more_above = _derive_likes(
             records, likes, users, rules, self._max_history, ranks, scratch, tallies, changes
         )
@@ -125,25 +142,26 @@ def _derive_likes(
     """Rewrite the users' rows, and list the differences unless `changes` has no room at all."""
     count = more_above = 0
     before, old_items = scratch.before, scratch.old_items
-    ratings_above, returners = tallies
+    ratings_above = tallies.ratings_above
     for user in users:
         old_size = likes.size[user]
         for at, like in enumerate(cells_of(likes, user)):
             old_items[at], before[like.other] = like.other, like.strength
-            returners[like.other] -= repeats_of(like) > 1
+        _tally(tallies, user, cells_of(likes, user), -1)
         history = cells_of(records, user)
         fill_newness(history, scratch.slots, scratch.newness)
         above = weigh(history, scratch.newness, rules, scratch.pairs)
         more_above += above - ratings_above[user]
         ratings_above[user], likes.size[user] = above, len(history)
         row = cells_of(likes, user)
-        size = _take_likes(history, row, scratch.pairs)
+        size = _take_likes(history, row, scratch)
         if size > max_history:
             size = max_history
             _settle_cut(history, row, size, ranks)
-        likes.size[user] = size
-        for like in row[:size]:
-            returners[like.other] += repeats_of(like) > 1
+        likes.size[user] = tallies.meanings.size[user] = size
+        for at, like in enumerate(row[:size]):
+            cells_of(tallies.meanings, user)[at] = scratch.meanings[like.other]
+        _tally(tallies, user, row[:size], 1)
         if not len(changes.user):
             continue
         for like in row[:size]:
@@ -162,6 +180,16 @@ def _derive_likes(
 
 
 @helper
+def _tally(tallies: _Tallies, user: int, likes: Array, sign: int) -> None:
+    for at, bits in enumerate(cells_of(tallies.meanings, user)):
+        item = likes[at].other
+        if repeats_of(likes[at]) > 1:
+            tallies.returners[item] += sign
+        for code in range(_MEANINGS):
+            tallies.likers_by_meaning[item, code] += sign * (bits >> code & 1)
+
+
+@helper
 def stamp_of_like(history: Array, like: Any) -> int:
     return int(history[like.origin >> _REPEAT_BITS].stamp)
 
@@ -177,12 +205,12 @@ def repeats_of(like: Any) -> int:
 
 
 @helper
-def _take_likes(history: Array, row: Array, pairs: Array) -> int:
+def _take_likes(history: Array, row: Array, scratch: _Scratch) -> int:
     """Newest first. Clears the pairs."""
     size = 0
     for at in range(len(history) - 1, -1, -1):
         item = history[at].item
-        pair = pairs[item]
+        pair = scratch.pairs[item]
         if pair.latest > 0 and pair.latest != at + 1:
             continue
         strength = strength_of(pair)
@@ -190,9 +218,10 @@ def _take_likes(history: Array, row: Array, pairs: Array) -> int:
             like = row[size]
             like.other, like.strength = item, strength
             like.origin = (at << _REPEAT_BITS) + pair.repeats
+            scratch.meanings[item] = pair.meanings
             size += 1
         pair.disliked = pair.rated = pair.like_undone = pair.cart_undone = pair.purchase_undone = 0
-        pair.latest = pair.repeats = pair.has_opinion = pair.strength = 0
+        pair.latest = pair.repeats = pair.meanings = pair.strength = 0
     if size < len(row):
         row[size].strength = 0.0  # marks the end
     return size

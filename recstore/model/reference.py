@@ -14,7 +14,7 @@ from recstore.domain.catalogue import Details
 from recstore.domain.rows import Array, Numbering, Rows
 from recstore.domain.settings import Settings
 from recstore.domain.stamps import NO_STAMP, time_of
-from recstore.model.reference_likes import Judged, judge_pairs
+from recstore.model.reference_likes import NEVER, Judged, judge_pairs
 from recstore.model.reference_tables import (
     BLOCK_CELLS,
     Matrix,
@@ -110,17 +110,21 @@ class Reference:
                 names = [self.items[item] for item in items[best].tolist()]
                 yield self.users[user], (names, values[best].tolist())
 
-    def popular(self) -> Ranked:
-        time = time_of(self._stamp)
-        cut = np.sort(time)[-self._settings.popular_window :].min(initial=np.iinfo(np.int64).max)
-        recent = self._count(time >= cut)
-        order = np.lexsort((-self._likers, -recent))
-        order = order[self._shown[order] & (self._likers[order] > 0)]
+    def popular(self, meaning: str | None = None) -> Ranked:
+        stamp = self._stamps_by_meaning[meaning] if meaning else self._stamp
+        time, counts = time_of(stamp), stamp != NEVER
+        newest = np.sort(time[counts])[-self._settings.popular_window :]
+        recent, ever = self._count(time >= newest.min(initial=2**62)), self._count(counts)
+        order = np.lexsort((-ever, -recent))
+        order = order[self._shown[order] & (ever[order] > 0)]
         return [self.items[item] for item in order.tolist()], recent[order].tolist()
 
     def _likes(self, pairs: Array, judged: Judged) -> tuple[Array, ...]:
         """User, item, strength, repeats and stamp of each like, by user, newest first."""
-        settings, (strength, repeats, stamp, self.ratings_above_max) = self._settings, judged
+        settings, (strength, repeats, stamp, self.ratings_above_max, by_meaning) = (
+            self._settings,
+            judged,
+        )
         user, item = np.divmod(pairs, max(len(self.items), 1))
 
         order = np.lexsort((-time_of(stamp), user))
@@ -128,6 +132,7 @@ class Reference:
         place = np.arange(len(order)) - np.searchsorted(user[order], user[order])
         order = order[place < settings.max_history]
         order = order[np.lexsort((-stamp[order], user[order]))]
+        self._stamps_by_meaning = {name: stamps[order] for name, stamps in by_meaning.items()}
         strength = strength[order].clip(min=1e-9)
         return user[order], item[order], strength, repeats[order], stamp[order]
 

@@ -8,7 +8,7 @@ from recstore.domain.rows import Array, Rows
 from recstore.domain.settings import Settings
 from recstore.domain.stamps import NO_STAMP
 
-_NEVER = np.iinfo(np.int64).min
+NEVER = np.iinfo(np.int64).min
 
 
 class Judged(NamedTuple):
@@ -18,6 +18,8 @@ class Judged(NamedTuple):
     repeats: Array
     stamp: Array
     ratings_above_max: int
+    stamp_by_meaning: dict[str, Array]
+    """Of the latest event of each meaning that the pair's like has, or else `NEVER`."""
 
 
 def judge_pairs(records: Rows, pair: Array, pairs: int, settings: Settings) -> Judged:
@@ -33,7 +35,7 @@ def judge_pairs(records: Rows, pair: Array, pairs: int, settings: Settings) -> J
         return np.array([sense.meaning in meanings for sense in senses], np.bool_)[records.type]
 
     def latest(mask: Array, group: Array = pair) -> Array:
-        found = np.full(len(kinds), _NEVER)
+        found = np.full(len(kinds), NEVER)
         np.maximum.at(found, group[mask], moment[mask])
         return found[group]
 
@@ -55,7 +57,7 @@ def judge_pairs(records: Rows, pair: Array, pairs: int, settings: Settings) -> J
     stands &= ~cancelled
     likes &= ~cancelled & (moment > latest(dislikes))
     is_opinion = likes & (rates | means("like", "cart", "purchase"))
-    likes &= (latest(dislikes) == _NEVER) | (latest(is_opinion) != _NEVER)
+    likes &= (latest(dislikes) == NEVER) | (latest(is_opinion) != NEVER)
 
     amount = np.nan_to_num(value, nan=1.0).clip(min=0)
     scaled = {
@@ -65,8 +67,18 @@ def judge_pairs(records: Rows, pair: Array, pairs: int, settings: Settings) -> J
         "binary": lambda: np.sign(amount),
     }[settings.value_scale]()
     weight = np.array([sense.weight for sense in senses])[records.type]
-    strength, repeats, stamp = np.zeros(pairs), np.ones(pairs), np.full(pairs, _NEVER)
+    strength, repeats, stamp = np.zeros(pairs), np.ones(pairs), np.full(pairs, NEVER)
     np.maximum.at(strength, pair[likes], (weight * np.where(rates, 5 * share, scaled))[likes])
     np.maximum.at(repeats, pair[likes], np.bincount(kind[likes], minlength=len(kinds))[kind[likes]])
     np.maximum.at(stamp, pair[stands], records.stamp[stands])
-    return Judged(strength, repeats, stamp, above)
+    is_poor = (value < settings.dislike_below) | (rates & (share <= 0.4))
+    of_meaning = {name: means(name) & ~rates for name in ("like", "cart", "purchase")}
+    of_meaning |= {"view": means("view", "rating") & ~rates, "rating": rates}
+    by_meaning = {}
+    for name, is_such in of_meaning.items():
+        has, stamps = np.zeros(pairs, np.bool_), np.full(pairs, NEVER)
+        has[pair[likes & is_such]] = True
+        counts = is_such & ~is_poor & has[pair]
+        np.maximum.at(stamps, pair[counts], records.stamp[counts])
+        by_meaning[name] = stamps
+    return Judged(strength, repeats, stamp, above, by_meaning)

@@ -4,10 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from recstore.domain.meanings import Meaning
 from recstore.domain.rows import Array
 from recstore.domain.scoring import Standing
 from recstore.model.graph import Graph
-from recstore.model.popularity import NewestFinder, Popularity, count_popularity
+from recstore.model.popularity import NewestFinder, Popularity
 from recstore.model.ranking import Lists
 from recstore.model.scoring.base import Histories, Scorer
 from recstore.model.sources.base import Context, Source
@@ -37,7 +38,7 @@ class Stages(NamedTuple):
     sources: dict[str, Source]
     scorer: Scorer
     context: Context
-    newest: NewestFinder
+    newest: dict[Meaning | None, NewestFinder]
     popular_window: int
 
 
@@ -92,7 +93,8 @@ class View:
         items = stages.scorer.follow_trends(stages.context.records)
         return Round(items, stages.scorer.take_stale_users())
 
-    def popularity(self) -> Popularity:
+    def popularity(self, by: Meaning | None = None) -> Popularity:
         stages = self._stages
-        records, hidden, _ = stages.context
-        return count_popularity(records, stages.graph, stages.newest, stages.popular_window, hidden)
+        return stages.newest[by].popularity(
+            stages.context.records, stages.graph, stages.popular_window
+        )

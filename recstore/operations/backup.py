@@ -73,7 +73,8 @@ def restore(stream: Stream, path: Path) -> str:
     )
     if stream.state().token:
         raise not_empty
-    with stream.connection.link_for_writing() as link:
+    stream.connection.run(stream.outbox.outwait_failover())
+    with stream.connection.link() as link:
         link.ask([("UNLINK", *staged.values())])
         try:
             fields = _stage(link, path, {_short_name(key): staged[key] for key in staged})

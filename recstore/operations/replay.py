@@ -3,7 +3,8 @@
 from collections.abc import Callable, Iterator
 from typing import Any, Protocol
 
-from recstore.client.client import Client, checked_entries
+from recstore.client.client import Client
+from recstore.client.writes import checked_entries
 from recstore.domain.tombstones import Tombstones
 from recstore.errors import StoreFull
 from recstore.files.catalogue import Catalogue
@@ -102,7 +103,7 @@ def load_catalogue(
             yield {"op": "set_item", **details}
         yield from ({"op": "set_item", "item": item, "hidden": True} for item in missing)
 
-    for entry in checked_entries(events()):
+    for entry in stream.connection.run(checked_entries(events())):
         _send(stream, entry, outlet, _CHUNK_ROWS)
     return source.report.summary() | {"hidden_as_missing": len(missing)}
 

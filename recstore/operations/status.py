@@ -1,19 +1,27 @@
 """How a namespace is doing."""
 
+from collections import Counter
 from typing import Any
 
+from recstore.domain.via import DAYS_KEPT, Tally, click_rate, first_day
 from recstore.operations.types import described_types
 from recstore.store.formats.letters import decode_letter
-from recstore.store.hashes import whole
-from recstore.store.stream import Stream
+from recstore.store.formats.via import decode_tallies
+from recstore.store.hashes import Scan
+from recstore.store.keys import Keys
+from recstore.store.plans import Plan
+from recstore.store.state import read_state
 
 _REJECTS_SHOWN = 10
+_DAYS_SHOWN = 7
 
 
-def status(stream: Stream) -> dict[str, Any]:
-    state, connection, keys = stream.state(), stream.connection, stream.keys
-    counts = {name.decode(): int(count) for name, count in whole(connection, keys.types).items()}
-    letters = connection.call("XREVRANGE", keys.rejects, "+", "-", "COUNT", _REJECTS_SHOWN)
+def status(keys: Keys) -> Plan[dict[str, Any]]:
+    state, types = (yield from read_state(keys, False)), (yield from Scan(keys.types).rest())
+    counts = {name.decode(): int(count) for name, count in types.items()}
+    (letters,) = yield [("XREVRANGE", keys.rejects, "+", "-", "COUNT", _REJECTS_SHOWN)]
+    tallies = yield from read_tallies(keys, state.now)
+    since = first_day(state.now, _DAYS_SHOWN)
     return {
         "namespace": keys.namespace,
         "users": state.users,
@@ -37,4 +45,28 @@ def status(stream: Stream) -> dict[str, Any]:
         ],
         "types": described_types(counts, state.settings),
         "recent_rejects": [decode_letter(fields) for _, fields in letters],
+        "via": {label: tally.total for label, tally in tallies.items()},
+        "via_rates": {
+            label: rate for label, tally in tallies.items() if (rate := click_rate(tally.total))
+        },
+        "via_days": {label: _days_since(tally, since) for label, tally in tallies.items()},
     }
+
+
+def via_report(keys: Keys, days: int = DAYS_KEPT) -> Plan[dict[str, Any]]:
+    """For each label, over that many days up to today: its counts, click rate and days."""
+    now, report = (yield from read_state(keys, brief=True)).now, {}
+    for label, tally in (yield from read_tallies(keys, now)).items():
+        if shown := _days_since(tally, first_day(now, days)):
+            counts = dict(sum(map(Counter, shown.values()), Counter[str]()))
+            report[label] = {"counts": counts, "click_rate": click_rate(counts), "days": shown}
+    return report
+
+
+def read_tallies(keys: Keys, now: int) -> Plan[dict[str, Tally]]:
+    tallies = decode_tallies((yield from Scan(keys.via).rest()))
+    return {label: tally for label, tally in tallies.items() if tally.is_alive(now)}
+
+
+def _days_since(tally: Tally, first: str) -> dict[str, dict[str, int]]:
+    return {day: counts for day, counts in sorted(tally.days.items()) if day >= first}

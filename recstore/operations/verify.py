@@ -4,16 +4,18 @@ import math
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple
 
+from recstore.domain.catalogue import Details
+from recstore.domain.meanings import OF_LIKES
 from recstore.domain.rows import Rows
 from recstore.model.reference import Ranked, Reference
 from recstore.operations.holding import read_consistently
 from recstore.store.formats.counters import decode_counters
 from recstore.store.formats.details import decode_details
 from recstore.store.formats.lists import list_columns
-from recstore.store.formats.ranking import decode_member
+from recstore.store.formats.ranking import decode_sort_key, merit_of_time, shelves_of
 from recstore.store.formats.records_scan import scan_records
 from recstore.store.formats.standings import decode_standing
-from recstore.store.hashes import scan, whole
+from recstore.store.hashes import whole
 from recstore.store.keys import POPULAR_FIELD
 from recstore.store.state import State
 from recstore.store.stream import Stream
@@ -29,7 +31,8 @@ class _Stored(NamedTuple):
     state: State
     records: Rows
     hashes: dict[str, dict[str, bytes]]
-    ranking: list[bytes]
+    rankings: dict[str | None, list[bytes]]
+    """By meaning, or "time"."""
 
 
 def verify(stream: Stream, await_fresh: Callable[[str | None], None]) -> dict[str, Any]:
@@ -46,14 +49,10 @@ def verify(stream: Stream, await_fresh: Callable[[str | None], None]) -> dict[st
         *_compare("popular", hashes["popular"], [(POPULAR_FIELD, top)] if popular else []),
         *_compare("norms", hashes["norms"], _standings(reference), _as_standing),
     ]
-    ranked = [
-        (tag.encode(), item, count)
-        for item, count in zip(popular, counts, strict=True)
-        for tag in ("", *(details[item].tags if item in details else ()))
-    ]
-    ranked.sort(key=lambda member: member[0] + b"\xff")
-    if ranked != [(m.partition(b"\xff")[0], *decode_member(m)[1:]) for m in stored.ranking]:
-        differences.append("ranking: the order of popular items differs")
+    for name, members in stored.rankings.items():
+        found = [_as_ranked(member, name == "time") for member in members]
+        if found != _ranking(name, reference, details):
+            differences.append(f"ranking: the order of items by {name or 'popularity'} differs")
     if reference.sizes != (state.users, state.items, state.interactions):
         differences.append(
             f"state: the records hold {reference.sizes} users, items and interactions"
@@ -78,9 +77,31 @@ def _read(stream: Stream) -> _Stored:
         }
         for name in ("details", "norms", *_LISTS, *_COUNTERS.values())
     }
-    ranking = {member for page in scan(connection, keys.ranking, "ZSCAN") for member in page}
+    ranked: dict[str | None, str] = {by: keys.ranking_of(by) for by in (None, *OF_LIKES)}
+    ranked["time"] = keys.latest
+    rankings = {by: sorted(whole(connection, key, "ZSCAN")) for by, key in ranked.items()}
     records = Rows.joined(scan_records(connection, keys))
-    return _Stored(stream.state(), records, hashes, sorted(ranking))
+    return _Stored(stream.state(), records, hashes, rankings)
+
+
+def _ranking(
+    by: str | None, reference: Reference, details: dict[str, Details]
+) -> list[tuple[bytes, str, float]]:
+    """Each member's shelf, item and score."""
+    if by == "time":
+        times = {item: held.published for item, held in details.items() if not held.hidden}
+        dated = sorted((-time, item.encode()) for item, time in times.items() if time is not None)
+        scored = [(item.decode(), float(merit_of_time(-time))) for time, item in dated]
+    else:
+        scored = list(zip(*reference.popular(by), strict=True))
+    ranked = [(on, item, score) for item, score in scored for on in shelves_of(details.get(item))]
+    return sorted(ranked, key=lambda member: member[0] + b"\xff")
+
+
+def _as_ranked(member: bytes, is_by_time: bool) -> tuple[bytes, str, float]:
+    shelf, _, key = member.partition(b"\xff")
+    item, merit = decode_sort_key(key)
+    return shelf, item, merit if is_by_time else merit >> 32
 
 
 def _compare_table(

@@ -31,20 +31,37 @@ def fetch(names: Sequence[str], *hashes: str) -> Plan[dict[str, Values]]:
     return found
 
 
-def scan(connection: Connection, key: str, command: str = "HSCAN") -> Iterator[dict[bytes, bytes]]:
+class Scan:
     """A hash, or with ZSCAN a sorted set, in pages. A field may come twice."""
-    cursor, count = b"0", _FIRST_PAGE
-    while True:
-        cursor, flat = connection.call(command, key, cursor, "COUNT", count)
-        yield paired(flat)
-        if cursor == b"0":
-            return
-        fitting = count * _BYTES_PER_REPLY // max(1, sum(map(len, flat)))
-        count = max(1, min(fitting, 4 * count, _MOST_FIELDS_PER_CALL))
+
+    def __init__(self, key: str, command: str = "HSCAN") -> None:
+        self._key, self._command = key, command
+        self._cursor, self._count, self.is_done = b"0", _FIRST_PAGE, False
+
+    def next_page(self) -> Plan[dict[bytes, bytes]]:
+        ((self._cursor, flat),) = yield [
+            (self._command, self._key, self._cursor, "COUNT", self._count)
+        ]
+        fitting = self._count * _BYTES_PER_REPLY // max(1, sum(map(len, flat)))
+        self._count = max(1, min(fitting, 4 * self._count, _MOST_FIELDS_PER_CALL))
+        self.is_done = self._cursor == b"0"
+        return paired(flat)
+
+    def rest(self) -> Plan[dict[bytes, bytes]]:
+        found: dict[bytes, bytes] = {}
+        while not self.is_done:
+            found |= yield from self.next_page()
+        return found
+
+
+def scan(connection: Connection, key: str, command: str = "HSCAN") -> Iterator[dict[bytes, bytes]]:
+    pages = Scan(key, command)
+    while not pages.is_done:
+        yield connection.run(pages.next_page())
 
 
 def whole(connection: Connection, key: str, command: str = "HSCAN") -> dict[bytes, bytes]:
-    return {name: value for page in scan(connection, key, command) for name, value in page.items()}
+    return connection.run(Scan(key, command).rest())
 
 
 def estimated_bytes(connection: Connection, key: str) -> float:

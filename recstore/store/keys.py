@@ -3,6 +3,7 @@
 import re
 from typing import NamedTuple
 
+from recstore.domain.meanings import OF_LIKES
 from recstore.errors import InvalidInput
 
 POPULAR_FIELD = "all"
@@ -38,6 +39,8 @@ class Keys:
         self.recs = prefix + "recs"
         self.popular = prefix + "popular"
         self.ranking = prefix + "ranking"
+        self.latest = prefix + "latest"
+        self.via = prefix + "via"
         self.visible = prefix + "visible"
         self.fresh = prefix + "fresh"
         self.receipts = prefix + "receipts"
@@ -47,10 +50,14 @@ class Keys:
         tables = {"similar": (self.similar, self.counters), "next": (self.next, self.next_counters)}
         return TableKeys(*tables[source])
 
+    def ranking_of(self, meaning: str | None) -> str:
+        return f"{self.ranking}:{meaning}" if meaning else self.ranking
+
     def staged(self) -> dict[str, str]:
         """The hashes of a backup, and where each waits during a restore."""
-        return {key: f"{key}:restoring" for key in (self.records, self.tombstones, self.details)}
+        kept = (self.records, self.tombstones, self.details, self.via)
+        return {key: f"{key}:restoring" for key in kept}
 
     def all(self) -> list[str]:
         named = [key for name, key in vars(self).items() if name != "namespace"]
-        return [*named, *self.staged().values()]
+        return [*named, *map(self.ranking_of, OF_LIKES), *self.staged().values()]

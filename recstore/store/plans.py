@@ -1,19 +1,36 @@
 """A plan says what to ask Redis, and leaves the asking to a driver, which may be sync or async.
 
-It yields a batch of commands, is sent their replies, and returns its result. An empty batch only
-lets a driver attend to other work.
+It yields a batch of commands, is sent their replies or thrown their error, and returns its result.
+Until it pauses, all of its batches go over one socket, and so to one server.
 """
 
 from collections.abc import Generator, Sequence
-from typing import Any, TypeAlias, TypeVar
+from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 _Result = TypeVar("_Result")
 
 Argument: TypeAlias = str | bytes | int | float
 Command: TypeAlias = tuple[Argument, ...]
-Plan: TypeAlias = Generator[Sequence[Command], list[Any], _Result]
+Address: TypeAlias = tuple[str, int]
 
-PAUSE: Sequence[Command] = ()
+
+class Pause(NamedTuple):
+    """Gives the socket back."""
+
+    seconds: float
+
+
+class AskSentinels(NamedTuple):
+    """Is sent their `Topology`, and the address of the plan's socket if it has one."""
+
+    is_urgent: bool = False
+
+
+Step: TypeAlias = Sequence[Command] | Pause | AskSentinels
+Plan: TypeAlias = Generator[Step, Any, _Result]
+
+BREATHE: Sequence[Command] = ()
+"""Lets a driver attend to other work in the middle of a long computation."""
 
 
 def paired(flat: Sequence[Any]) -> dict[Any, Any]:

@@ -38,6 +38,10 @@ class Sentinels:
         self._asked_at = -math.inf
         self._lock = threading.Lock()
 
+    def recent(self) -> Topology | None:
+        """What `topology` would give without asking anyone."""
+        return self._known if self._asked_at >= time.monotonic() - _TRUSTED_SECONDS else None
+
     def topology(self, is_urgent: bool = False) -> Topology:
         """If `is_urgent`, as it was at some moment after this call. If none answers, the last."""
         since = time.monotonic() - (0 if is_urgent else _TRUSTED_SECONDS)

@@ -6,7 +6,8 @@ from typing import Any
 from redis import RedisError, ResponseError
 
 from recstore.errors import Incompatible
-from recstore.store.transport import Connection, explained
+from recstore.store.failures import explained
+from recstore.store.transport import Connection
 
 
 def check_server(connection: Connection) -> None:

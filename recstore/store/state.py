@@ -57,6 +57,8 @@ class State:
     tombstones: int
     refresh_backlog: int
     ratings_above_max: int
+    is_due: bool
+    """The time has come to show or hide an item."""
 
     @property
     def is_fresh(self) -> bool:
@@ -119,6 +121,7 @@ def read_state(keys: Keys, brief: bool) -> Plan[State]:
         tombstones=number("tombstones"),
         refresh_backlog=number("refresh_backlog"),
         ratings_above_max=number("ratings_above_max"),
+        is_due=int(view.get("due") or now + 1) <= now,
     )
 
 

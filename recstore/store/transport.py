@@ -8,31 +8,30 @@ import hiredis
 import redis
 from redis import exceptions
 
-from recstore.errors import RecstoreError, StoreFull, Unavailable
-from recstore.store.formats import newer_format
-from recstore.store.plans import Argument, Command, Plan
+from recstore.errors import InvalidInput, RecstoreError, Unavailable
+from recstore.store.failures import explained, is_pool_full
+from recstore.store.plans import Address, Argument, AskSentinels, Command, Pause, Plan
 from recstore.store.scripts import with_source
 from recstore.store.sentinels import Sentinels
 from recstore.store.url import TIMEOUT_SECONDS, open_redis
 
 _Result = TypeVar("_Result")
-_RETRY_SECONDS = 0.005
+RETRY_SECONDS = 0.005
+POOL_ARGUMENTS = ("a command",) if redis.VERSION < (5, 3) else ()
+"""What `get_connection` takes."""
 _pack: Callable[[Any], bytes] = hiredis.pack_command
 
 
-class Fenced(RecstoreError):
-    """This worker may not write: it lost the lease, or its cache no longer matches Redis."""
-
-
-class Refused(Unavailable):
-    """Redis answered with an error, or nothing was sent."""
+def packed(commands: Sequence[Command]) -> tuple[bytes]:
+    return (b"".join(map(_pack, commands)),)
 
 
 class Link:
     """One socket, and so one server: it never connects again. Use it in a `with` block."""
 
-    def __init__(self, pool: redis.ConnectionPool, socket: Any) -> None:
-        self._pool, self._socket = pool, socket
+    def __init__(self, pool: redis.ConnectionPool, socket: Any, patience: float | None) -> None:
+        """With no `patience`, the socket's own timeout holds."""
+        self._pool, self._socket, self._patience = pool, socket, patience
         self._unanswered: Sequence[Command] = ()
         self._is_closed = False
 
@@ -40,12 +39,15 @@ class Link:
         return self
 
     def __exit__(self, *_: object) -> None:
+        self.release()
+
+    def release(self) -> None:
         if self._unanswered or self._is_closed:
             self._socket.disconnect()
         self._pool.release(self._socket)
 
     @property
-    def address(self) -> tuple[str, int]:
+    def address(self) -> Address:
         return self._socket.host, self._socket.port
 
     def ask(self, commands: Sequence[Command]) -> list[Any]:
@@ -55,14 +57,14 @@ class Link:
 
     def send(self, commands: Sequence[Command]) -> None:
         """Only after the commands before have been answered without an error."""
-        packed = b"".join(map(_pack, commands))
+        request = packed(commands)
         if self._unanswered:
             self.receive()
         if self._is_closed:
             raise Unavailable("cannot reach Redis: the connection was lost")
         self._unanswered = commands
         try:
-            self._socket.send_packed_command((packed,))
+            self._socket.send_packed_command(request)
         except exceptions.RedisError as error:
             raise self._broken(error) from error
 
@@ -76,6 +78,8 @@ class Link:
         commands, replies, refusal = self._unanswered, [], None
         for _ in commands:
             try:
+                if self._patience and not self._socket.can_read(self._patience):
+                    raise exceptions.TimeoutError(f"no answer within {self._patience:g} s")
                 replies.append(self._socket.read_response(disable_decoding=True))
             except exceptions.ResponseError as error:
                 refusal = refusal or error
@@ -102,11 +106,15 @@ class Connection:
     and records are not text.
     """
 
-    def __init__(self, target: str | redis.Redis) -> None:
-        self.client = open_redis(target) if isinstance(target, str) else target
+    def __init__(self, target: str | redis.Redis, timeout: float | None = None) -> None:
+        self.client = open_redis(target, timeout) if isinstance(target, str) else target
+        if not isinstance(self.client, redis.Redis):
+            raise InvalidInput("Client takes a URL or a redis.Redis; for asyncio, use AsyncClient")
         self._pool = pool = self.client.connection_pool
         self._is_ours = isinstance(target, str)
-        self.timeout: float = pool.connection_kwargs.get("socket_timeout") or TIMEOUT_SECONDS
+        own_timeout = pool.connection_kwargs.get("socket_timeout")
+        self.timeout: float = timeout or own_timeout or TIMEOUT_SECONDS
+        self._patience = None if timeout == own_timeout else timeout
         self.sentinels = None
         if isinstance(pool, redis.SentinelConnectionPool) and pool.is_master:
             each = [Connection(sentinel).batch for sentinel in pool.sentinel_manager.sentinels]
@@ -119,12 +127,32 @@ class Connection:
             self._pool.disconnect()
 
     def run(self, plan: Plan[_Result]) -> _Result:
+        link: Link | None = None
+        resume: Any = plan.send
+        reply: Any = None
         try:
-            commands = next(plan)
             while True:
-                commands = plan.send(self.batch(commands))
+                step, resume, reply = resume(reply), plan.send, []
+                try:
+                    if type(step) is Pause:
+                        if link:
+                            link.release()
+                        link = None
+                        time.sleep(step.seconds)
+                    elif type(step) is AskSentinels:
+                        assert self.sentinels
+                        reply = self.sentinels.topology(step.is_urgent), link and link.address
+                    elif step:
+                        link = link or self.link()
+                        reply = link.ask(step)
+                except RecstoreError as error:
+                    resume, reply = plan.throw, error
         except StopIteration as finished:
             return finished.value
+        finally:
+            plan.close()
+            if link:
+                link.release()
 
     def call(self, *command: Argument) -> Any:
         return self.batch((command,))[0]
@@ -148,49 +176,14 @@ class Connection:
                     raise
         except exceptions.RedisError as error:
             raise explained(error) from error
-        return Link(self._pool, socket)
-
-    def link_for_writing(self) -> Link:
-        """Waits out a failover, since the old primary would take the write and lose it."""
-        deadline = time.monotonic() + self.timeout
-        while self.sentinels and self.sentinels.topology().is_switching:
-            if time.monotonic() > deadline:
-                raise Refused("Sentinel has not finished a failover; nothing was sent")
-            time.sleep(_RETRY_SECONDS)
-        return self.link()
+        return Link(self._pool, socket, self._patience)
 
     def _next_free_socket(self) -> Any:
         deadline = time.monotonic() + self.timeout
         while True:
             try:
-                return self._pool.get_connection()
-            except exceptions.MaxConnectionsError:
-                if time.monotonic() > deadline:
+                return self._pool.get_connection(*POOL_ARGUMENTS)
+            except exceptions.ConnectionError as error:
+                if not is_pool_full(error) or time.monotonic() > deadline:
                     raise
-                time.sleep(_RETRY_SECONDS)
-
-
-def explained(error: exceptions.RedisError) -> RecstoreError:
-    code, _, detail = str(error).partition(" ")
-    if code == "FENCED":
-        return Fenced(detail)
-    if code == "FORMAT":
-        return newer_format(detail)
-    if code == "BACKLOG":
-        return StoreFull(
-            f"this would put more than {int(detail):,} events in the backlog; check that "
-            "`recstore worker` is running, or raise the max_backlog setting"
-        )
-    if isinstance(error, exceptions.OutOfMemoryError):
-        return StoreFull(
-            "Redis is at its maxmemory; let a worker drain the backlog, or give it more memory"
-        )
-    if isinstance(error, exceptions.ResponseError | exceptions.AuthenticationError):
-        return Refused(
-            f"Redis refused a command: {error}. recstore needs Redis 7+ or Valkey, a user who "
-            "may run scripts, and for writing, the primary"
-        )
-    if isinstance(error, redis.sentinel.MasterNotFoundError):  # its text lists connections' options
-        return Unavailable("cannot reach Redis: Sentinel says that the primary is down")
-    cause = str(error).rstrip(".")
-    return Unavailable(f"cannot reach Redis: {cause}. Check that it runs, and RECSTORE_URL")
+                time.sleep(RETRY_SECONDS)

@@ -5,6 +5,8 @@ from typing import Any
 from urllib.parse import urlsplit
 
 import redis
+import redis.asyncio
+from redis.asyncio.retry import Retry as AsyncRetry
 from redis.backoff import NoBackoff
 from redis.connection import SSLConnection, parse_url, to_bool
 from redis.retry import Retry
@@ -18,21 +20,19 @@ _SENTINEL_URL = re.compile(r"(rediss?)\+sentinel://([^/?]*@)?([^/?]+)/([^/?]+)(.
 _SHAPE = "it must begin with redis://, rediss://, unix:// or redis+sentinel://host:port/service"
 _ESCAPES = "in a password, write / ? # @ [ ] as %2F %3F %23 %40 %5B %5D"
 
-_DEFAULTS = {
-    "socket_timeout": TIMEOUT_SECONDS,
-    "socket_connect_timeout": TIMEOUT_SECONDS,
-    "max_connections": 2**31,
-}
+_TIMEOUTS = ("socket_timeout", "socket_connect_timeout")
+_DEFAULTS = dict.fromkeys(_TIMEOUTS, TIMEOUT_SECONDS) | {"max_connections": 2**31}
 # Replies are parsed in one shape, and a retry after a timeout could run a write twice.
 _FIXED = {"protocol": 2, "decode_responses": False, "retry": Retry(NoBackoff(), 0)}
 
 
-def open_redis(url: str) -> redis.Redis:
+def open_redis(url: str, timeout: float | None = None) -> redis.Redis:
+    timeouts: dict[str, Any] = dict.fromkeys(_TIMEOUTS, timeout) if timeout else {}
     try:
         if match := _SENTINEL_URL.fullmatch(url):
-            client = _open_primary(*match.groups(""))
+            client = _open_primary(timeouts, *match.groups(""))
         else:
-            client = redis.Redis.from_pool(redis.ConnectionPool(**_options(url)))
+            client = redis.Redis(connection_pool=redis.ConnectionPool(**_options(url) | timeouts))
         pool = client.connection_pool
         pool.connection_class(**pool.connection_kwargs)  # refuses options that it does not know
     except InvalidInput:
@@ -42,6 +42,21 @@ def open_redis(url: str) -> redis.Redis:
     except (TypeError, redis.RedisError):
         raise _invalid("it has an option that redis-py does not take") from None
     return client
+
+
+def open_async_pool(url: str, primary: tuple[str, int] | None) -> Any:
+    """For a URL that `open_redis` takes. Its sockets have no timeout: the driver keeps the time."""
+    if match := _SENTINEL_URL.fullmatch(url):
+        scheme, login, *_, rest = match.groups("")
+        url = f"{scheme}://{login}{rest}"
+    options = {name: value for name, value in _options(url).items() if "sentinel_" not in name}
+    options |= dict.fromkeys(_TIMEOUTS) | {"retry": AsyncRetry(NoBackoff(), 0)}
+    if primary:
+        options["host"], options["port"] = primary
+    kind = options.get("connection_class", redis.Connection).__name__
+    return redis.asyncio.ConnectionPool(
+        **options | {"connection_class": getattr(redis.asyncio, kind)}
+    )
 
 
 def _options(url: str) -> dict[str, Any]:
@@ -58,10 +73,12 @@ def _options(url: str) -> dict[str, Any]:
     return options
 
 
-def _open_primary(scheme: str, login: str, hosts: str, service: str, rest: str) -> redis.Redis:
+def _open_primary(
+    timeouts: dict[str, Any], scheme: str, login: str, hosts: str, service: str, rest: str
+) -> redis.Redis:
     if "@" in service:
         raise _invalid(_ESCAPES)
-    options = _options(f"{scheme}://{login}{rest}")
+    options = _options(f"{scheme}://{login}{rest}") | timeouts
     uses_tls = options.pop("connection_class", None) is SSLConnection
     toward_sentinels = _FIXED | {
         "socket_timeout": _SENTINEL_TIMEOUT_SECONDS,

@@ -20,6 +20,7 @@ PARTS = {
     "headline": ("headline.headline", ["ml-100k", "ml-1m", "gowalla", "10m"]),
     "shapes": ("headline.headline", ["one-hub", "long-histories", "two-clicks"]),
     "reads": ("serving.reads", ["gowalla"]),
+    "widgets": ("widgets.widgets", ["10000", "1000000"]),
     "steady": ("serving.steady", ["gowalla"]),
     "features": ("features.features", ["ml-100k", "gowalla", "10m"]),
     "stalls": ("features.stalls", ["one-hub"]),
@@ -34,7 +35,7 @@ PARTS = {
     "ablations": ("ablations.ablations", [c for c in _QUALITY_CASES if "frozen" not in c]),
     "quality": ("quality.quality", _QUALITY_CASES),
 }
-_READ_THEIR_OWN = ("constants", "ablations", "quality")
+_READ_THEIR_OWN = ("widgets", "constants", "ablations", "quality")
 
 
 def main(

@@ -6,9 +6,17 @@ from itertools import cycle
 
 import pandas as pd
 
+from recstore.domain.settings import PRESETS
 from scripts.benchmarks.rig import PATIENCE, Rig, longest_wait, median_seconds, seconds
 
-TUNED = {"neighbours": 100, "focus": 2, "damping": 0.4, "asymmetry": 0.7}
+TUNED = {
+    "neighbours": 100,
+    "support": 10,
+    "asymmetry": 0.7,
+    "focus": 1.75,
+    "popularity_boost": 0.15,
+}
+TUNED |= {"second_round": -12, "second_voters": 500, "popular_share": 0.25}
 
 
 def features(events: pd.DataFrame) -> dict[str, float]:
@@ -31,7 +39,7 @@ def scorers(events: pd.DataFrame) -> dict[str, float]:
         rig.run("replay", rig.file)
         rig.start_worker()
         defaults = rig.client.settings().flat()
-        choices = {"sum": {}, "tuned": TUNED} | {
+        choices = {"sum": {}, "cosine": PRESETS["cosine"], "tuned": TUNED} | {
             name: {"scorer": name} for name in ("average", "users")
         }
         for name, changes in choices.items():

@@ -102,9 +102,11 @@ def _hold_rate(rig: Rig, rate: int) -> tuple[float, float, float]:
     def watch(which: int) -> None:
         for due, receipt in iter(queues[which].get, None):
             goal = (
-                Freshness(stream, Position.parse(receipt)) if which else Visibility(stream, receipt)
+                Freshness(stream.keys, Position.parse(receipt))
+                if which
+                else Visibility(stream.outbox, receipt)
             )
-            while not goal.poll(0.5):
+            while not stream.connection.run(goal.poll(0.5)):
                 pass
             delays[which].append(time.perf_counter() - due)
 

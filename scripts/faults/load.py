@@ -12,7 +12,7 @@ from typing import Any
 import orjson
 
 from recstore import Client, RecstoreError, StoreFull, Unavailable, WaitTimeout, WriteLost
-from recstore.store.transport import Refused
+from recstore.store.failures import Refused
 from scripts.oracle import agrees, histories
 
 Event = dict[str, Any]

@@ -62,7 +62,9 @@ class Committer:
                 stored.rejects.save(writer, ends_batch)
                 self._retire_entries()
                 sizes = ("users", users, "items", items, "interactions", pairs)
-                writer.note(*progress.committed_fields(), *sizes)
+                due = stored.contents.next_due()
+                writer.note(*progress.committed_fields(), *sizes, "due", "" if due is None else due)
+                stored.save_via()  # with the cursor, so that each event counts once
 
     def owe_everyone(self) -> None:
         self.progress.owed = EVERYONE

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from recstore.domain.events import Event
+from recstore.domain.events import DEFAULT_TYPE, Event
 from recstore.errors import InvalidInput
 from recstore.store.formats.entries import Instruction, Position, event_count, queued_at
 from recstore.store.formats.letters import encode_letter
@@ -86,8 +86,7 @@ class Ingest:
                 self._stored.rejects.forget(action.user, is_erasure=not action.into)
                 if action.into:
                     self._weigh_merge(action.user, action.into)
-            contents.apply(action, queued)
-            progress.applied += 1
+            self._apply(action, position, queued)
         elif type(action) is Instruction:
             try:
                 self._obey(action, position, queued, outcome)
@@ -95,6 +94,18 @@ class Ingest:
                 self._reject(Rejected(str(error), {}), position)
                 return str(error)
         return None
+
+    def _apply(self, event: Event, position: Position, queued: int) -> None:
+        stored = self._stored
+        try:
+            stored.contents.apply(event, queued)
+        except InvalidInput as error:
+            self._reject(Rejected(str(error), {"op": event.op, "item": event.item}), position)
+            return
+        self._committer.progress.applied += 1
+        if event.via:
+            meaning = stored.engine.settings.sense(event.type or DEFAULT_TYPE).meaning
+            stored.via.count(event.via, meaning, queued)
 
     def _obey(
         self, instruction: Instruction, position: Position, queued: int, outcome: Outcome

@@ -11,13 +11,14 @@ from contextlib import contextmanager
 from typing import Self
 
 from recstore.errors import Incompatible, RecstoreError, Unavailable
+from recstore.store.failures import Fenced, Refused
 from recstore.store.formats.entries import Instruction, Position
 from recstore.store.keys import Keys
 from recstore.store.plans import Command
 from recstore.store.scripts import HOLD
 from recstore.store.server import check_server
 from recstore.store.stream import Stream
-from recstore.store.transport import Connection, Fenced, Link, Refused
+from recstore.store.transport import Connection, Link
 from recstore_worker.commit import Batch
 from recstore_worker.health import Health, summary_of
 from recstore_worker.leases import Leases

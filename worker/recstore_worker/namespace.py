@@ -4,9 +4,10 @@ import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from recstore.store.failures import Fenced
 from recstore.store.formats.entries import START
 from recstore.store.stream import Stream
-from recstore.store.transport import Fenced, Link
+from recstore.store.transport import Link
 from recstore.store.writer import Writer
 from recstore_worker.commit import Batch, Committer
 from recstore_worker.health import Health

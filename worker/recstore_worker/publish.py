@@ -10,19 +10,19 @@ from recstore.model.view import View
 from recstore.store.formats.lists_writer import ITEMS, USERS
 from recstore.store.formats.names_writer import EscapedNames
 from recstore.store.writer import Writer
-from recstore_worker.popular import PopularPublisher
 from recstore_worker.published import (
     PublishedCounters,
     PublishedHash,
     PublishedLists,
     PublishedStandings,
 )
+from recstore_worker.rankings import Rankings
 from recstore_worker.stored import Stored
 
 
 class Publisher:
     view: View
-    popular: PopularPublisher
+    rankings: Rankings
     recs: PublishedLists
 
     def __init__(self, stored: Stored, writer: Writer) -> None:
@@ -54,7 +54,7 @@ class Publisher:
         self.view = view = stored.engine.update()
         if not self.is_built:
             catalogue = stored.contents.catalogue
-            self.popular = PopularPublisher(stored.engine, view, catalogue, self._writer)
+            self.rankings = Rankings(stored.engine, view, catalogue, self._writer)
         if stored.engine.settings is not self._settings:
             self._follow(stored.engine.settings)
         return view
@@ -72,14 +72,15 @@ class Publisher:
         if (above := view.graph.ratings_above_max) != self._ratings_above_max:
             self._ratings_above_max = above
             writer.note("ratings_above_max", above)
-        if self._stored.contents.relisted:
-            self._publish_popular()
+        if relisted := self._stored.contents.relisted:
+            self.rankings.relist(relisted)
+            relisted.clear()
 
     def start_round(self) -> Array:
         """Writes what depends on everyone's likes. Returns the users whose lists must follow."""
         items, users = self.view.start_round()
         self._standings.publish(self._writer, self.view, items)
-        self._publish_popular()
+        self.rankings.recount(self.view)
         return users
 
     def drop_unused(self) -> None:
@@ -88,11 +89,6 @@ class Publisher:
         for key in (keys.similar_users, *(key for name in SOURCES for key in keys.table(name))):
             if key not in used:
                 self._writer.command("UNLINK", key)
-
-    def _publish_popular(self) -> None:
-        relisted = self._stored.contents.relisted
-        self.popular.publish(self.view, relisted)
-        relisted.clear()
 
     def _follow(self, settings: Settings) -> None:
         """A hash whose lists change their length starts again, knowing nothing."""

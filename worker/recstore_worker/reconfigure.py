@@ -50,8 +50,8 @@ class Reconfigurer:
         except InvalidInput:
             # `Client` has checked them. The reason is kept for long, so it quotes no sender's text.
             raise InvalidInput("these settings are not valid for this worker's release") from None
-        if not instruction.confirm:
-            new.check_drops(old, queued, engine.count_between)
+        if not instruction.confirm and (span := new.newly_expired(old, queued)):
+            new.refuse_to_drop(engine.count_between(*span))
         if new.outdates(old) == Stage.NONE:
             engine.configure(new)
         elif attempts >= _ATTEMPTS:

@@ -64,11 +64,7 @@ class Recovery:
     def _mend_neighbours(self) -> Iterator[None]:
         yield from self._read_neighbours(mends=True)
         self._publisher.drop_unused()
-        members: set[bytes] = set()
-        for page in scan(self._connection, self._writer.keys.ranking, "ZSCAN"):
-            members.update(page)
-            yield
-        self._publisher.popular.repair(members)
+        yield from self._publisher.rankings.repair(self._connection)
 
     def _read_neighbours(self, mends: bool) -> Iterator[None]:
         for key in [published.key for published in self._publisher.neighbour_hashes]:

@@ -10,12 +10,14 @@ from recstore.domain.rows import Array, names_of
 from recstore.domain.rules import Contents
 from recstore.domain.stamps import QueueClock
 from recstore.domain.tombstones import Tombstones
+from recstore.domain.via import Via
 from recstore.model.arrays import grown
 from recstore.model.engine import Engine
 from recstore.store.formats import details, tombstones
 from recstore.store.formats.names_writer import EscapedNames, Output
 from recstore.store.formats.records_scan import scan_records
 from recstore.store.formats.records_writer import encode_records
+from recstore.store.formats.via import decode_tallies, encode_tally
 from recstore.store.hashes import whole
 from recstore.store.state import State, settings_fields
 from recstore.store.transport import Connection
@@ -56,6 +58,7 @@ class Stored:
             {each: details.decode_details(items[each]) for each in items},
             QueueClock(state.progress.clock),
         )
+        self.via = Via(decode_tallies(whole(connection, keys.via)))
         letters = connection.call("XRANGE", keys.rejects, "-", "+")
         self.rejects = Rejects([letter for _, letter in letters])
 
@@ -85,7 +88,7 @@ class Stored:
         self._outdated_users, self._outdated_scopes, self._outdated_items = [], [], []
 
     def save(self) -> Array:
-        """All that changed but the dead letters. Returns the users whose records were saved."""
+        """All that can be saved twice. Returns the users whose records were saved."""
         engine, contents = self.engine, self.contents
         contents.flush()
         users = engine.take_unsaved_users()
@@ -99,6 +102,12 @@ class Stored:
         self._save_type_counts()
         self._save_settings()
         return users
+
+    def save_via(self) -> None:
+        if labels := sorted(self.via.unsaved):
+            tallies = [encode_tally(self.via.tallies.get(label)) for label in labels]
+            self._writer.put(self._writer.keys.via, labels, tallies)
+            self.via.unsaved.clear()
 
     def _save_settings(self) -> None:
         if self.engine.settings is not self._saved_settings:

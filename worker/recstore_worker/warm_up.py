@@ -47,6 +47,7 @@ def warm_up() -> None:
     view = engine.update()
     view.start_round()
     view.popularity()
+    view.popularity("view")
     view.recommend(np.zeros(10_000, np.int64))
     names, output, users = EscapedNames(engine.items), Output(), view.touched.recommendations
     items, width = np.arange(len(engine.items)), settings.recommendations

@@ -1,0 +1,132 @@
+"""Finds a ranking's best items that may meet some conditions, without reading the others.
+
+One value's shelf is in order, so it can be walked from its top. A range of values is not, and must
+be gathered whole. Which is cheaper depends on how soon a walk finds matches, which nobody knows. So
+it walks until that has cost as much as gathering would, and then gathers.
+"""
+
+import heapq
+from collections import deque
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from recstore.client.lookup import Lookup
+from recstore.domain.filters import Between, Condition, NoneOf, OneOf
+from recstore.store.formats.ranking import (
+    ALL_ITEMS,
+    Span,
+    decode_sort_key,
+    shelf_of,
+    sort_key_of,
+    span_of,
+    span_of_attribute,
+)
+from recstore.store.plans import Plan
+
+_LARGEST_PAGE = 1000
+_GATHERED_PER_WALKED = 8  # a walked item's details are fetched and checked
+
+
+@dataclass
+class _Cursor:
+    start: bytes
+    end: bytes
+    page_size: int
+    unread: deque[bytes] = field(default_factory=deque)
+    is_last_page: bool = False
+
+
+class Shelves:
+    def __init__(self, lookup: Lookup, ranking: str, wanted: int) -> None:
+        self._lookup, self._ranking, self._wanted = lookup, ranking, wanted
+        self._cursors: list[_Cursor] = []
+        self._heads: list[tuple[bytes, int]] = []
+        """The best sort key that each cursor has not given yet, and the cursor's number."""
+        self._headless: list[int] = []
+        self._taken, self._is_gathered = 0, False
+
+    def take(self, count: int, conditions: Sequence[Condition]) -> Plan[list[tuple[str, int]]]:
+        """The next items with their merits; fewer only at the end. An item may come twice.
+
+        From one call to the next, the conditions may only become stricter.
+        """
+        if not self._taken:
+            yield from self._open([each for each in conditions if isinstance(each, OneOf)])
+        elif not self._is_gathered and (self._heads or self._headless):
+            yield from self._gather_if_cheap(conditions, self._taken + count)
+        taken: list[tuple[str, int]] = []
+        while len(taken) < count:
+            if self._headless:
+                yield from self._find_heads()
+            if not self._heads:
+                break
+            key, number = heapq.heappop(self._heads)
+            taken.append(decode_sort_key(key))
+            self._headless = [] if self._is_gathered else [number]
+        self._taken += count
+        return taken
+
+    def _open(self, conditions: list[OneOf]) -> Plan[None]:
+        choices = list(map(_spans_of, conditions)) or [[span_of(ALL_ITEMS)]]
+        spans = choices[0] if len(choices) == 1 else min((yield from self._sized(choices)))[1]
+        page_size = min(2 * self._wanted, 2 + 8 * self._wanted // max(1, len(spans)), _LARGEST_PAGE)
+        self._cursors = [_Cursor(b"[" + start, b"(" + end, page_size) for start, end in spans]
+        self._headless = list(range(len(spans)))
+
+    def _gather_if_cheap(self, conditions: Sequence[Condition], walked: int) -> Plan[None]:
+        choices = []
+        for each in conditions:
+            if isinstance(each, Between):
+                choices.append([span_of(*(shelf_of(each.name, end) for end in each[1:]))])
+            elif isinstance(each, NoneOf) and (yield from self._do_all_have(each.name)):
+                first, end = span_of_attribute(each.name)
+                edges = [first, *(edge for span in _spans_of(each) for edge in span), end]
+                choices.append(list(zip(edges[::2], edges[1::2], strict=True)))
+        if not choices:
+            return
+        size, spans = min((yield from self._sized(choices)))
+        if size > _GATHERED_PER_WALKED * walked:
+            return
+        self._heads, self._headless, self._is_gathered = [], [], True
+        cursors = [_Cursor(b"[" + start, b"(" + end, _LARGEST_PAGE) for start, end in spans]
+        while cursors := [cursor for cursor in cursors if not cursor.is_last_page]:
+            yield from self._turn_pages(cursors)
+            for cursor in cursors:
+                self._heads += ((sort_key_of(member), 0) for member in cursor.unread)
+                cursor.unread.clear()
+        heapq.heapify(self._heads)
+
+    def _do_all_have(self, name: str) -> Plan[bool]:
+        """Else those that lack the attribute would be missed, since they are on no shelf of it."""
+        having, every = yield from self._sized([[span_of_attribute(name)], [span_of(ALL_ITEMS)]])
+        return having[0] == every[0]
+
+    def _sized(self, choices: list[list[Span]]) -> Plan[list[tuple[int, list[Span]]]]:
+        spans = [span for spans in choices for span in spans]
+        commands = [("ZLEXCOUNT", self._ranking, b"[" + start, b"(" + end) for start, end in spans]
+        sizes = dict(zip(spans, (yield from self._lookup.replies(commands)), strict=True))
+        return [(sum(sizes[span] for span in spans), spans) for spans in choices]
+
+    def _find_heads(self) -> Plan[None]:
+        numbers, self._headless = self._headless, []
+        cursors = [self._cursors[number] for number in numbers]
+        if spent := [each for each in cursors if not (each.unread or each.is_last_page)]:
+            yield from self._turn_pages(spent)
+        for number, cursor in zip(numbers, cursors, strict=True):
+            if cursor.unread:
+                heapq.heappush(self._heads, (sort_key_of(cursor.unread.popleft()), number))
+
+    def _turn_pages(self, cursors: list[_Cursor]) -> Plan[None]:
+        key = self._ranking
+        pages = yield from self._lookup.replies(
+            [("ZRANGE", key, c.start, c.end, "BYLEX", "LIMIT", 0, c.page_size) for c in cursors]
+        )
+        for cursor, members in zip(cursors, pages, strict=True):
+            cursor.unread += members
+            cursor.is_last_page = len(members) < cursor.page_size
+            cursor.start = b"(" + b"".join(members[-1:])
+            cursor.page_size = min(4 * cursor.page_size, _LARGEST_PAGE)
+
+
+def _spans_of(condition: OneOf | NoneOf) -> list[Span]:
+    return sorted(span_of(shelf_of(condition.name, value)) for _, value in condition.values)
