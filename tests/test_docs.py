@@ -34,6 +34,15 @@ def test_the_guide(start, monkeypatch):
     assert f"# {output.decode().splitlines()[-1]}" == script.splitlines()[-1]
 
 
+def test_the_recipes(store, monkeypatch):
+    monkeypatch.setenv("RECSTORE_URL", store.server.url)
+    monkeypatch.setenv("RECSTORE_NAMESPACE", store.keys.namespace)
+    outcome = doctest.testfile(str(DOCS / "recipes.md"), module_relative=False)
+    assert (outcome.failed, outcome.attempted > 30) == (0, True)
+    counts = [each["counts"] for each in store.json("via", "--days", 14).values()]
+    assert [sum(each[name] for each in counts) for name in ("impression", "view")] == [200, 10]
+
+
 def test_every_built_in_type_is_documented():
     page = (DOCS / "types.md").read_text()
     for meaning, names in BUILT_IN.items():

@@ -21,6 +21,7 @@ from recstore import Client, InvalidInput, RecstoreError, StoreFull
 from recstore_worker.rq_adapter import call_standbys
 from scripts.harness import eventually, free_port
 from tests.conftest import Store, assert_verified, cli, events, everything_in, items
+from tests.interfaces import Awaited
 
 NO_ADMIN = [
     word
@@ -138,6 +139,8 @@ def test_tls_through_sentinel(start, tmp_path, address):
     client, _ = Client(url), start.worker(url)
     client.wait(client.push_many(events("u1:A,B; u2:A")), timeout=90)
     assert items(client.recommend("u2")) == ["B"]
+    with Awaited(url) as awaited:
+        assert items(awaited.recommend("u2")) == ["B"]
     with pytest.raises(RecstoreError):
         Client(url.rpartition("ssl_ca_certs")[0]).popular()  # the certificate is checked
 

@@ -162,7 +162,7 @@ def test_an_upgrade_from_a_running_0_1(start, old):
     assert (store.stream.state().format, outdated_values(store)) == (2, 0)
     histories = [[list(row[:4]) for row in rows(store.history(user))] for user in users]
     assert histories == [history for history, _ in by_old]
-    assert store.history("joined") == [("i1", "view", None, 7, 1)]
+    assert rows(store.history("joined")) == [("i1", "view", None, 7, 1)]
     assert store.history("far")[0].time == pytest.approx(time.time(), abs=300)
     assert (store.settings().neighbours, store.settings().recommendations) == (7, 9)
     late = [("erased", "i1"), ("u1", "gone"), ("u3", "i29"), ("visitor", "i3")]

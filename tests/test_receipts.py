@@ -10,6 +10,7 @@ import redis
 from recstore import Client, InvalidInput, Unavailable, WaitTimeout, WriteLost
 from scripts.harness import Watched, eventually, free_port
 from tests.conftest import Store, assert_verified, events, items
+from tests.interfaces import Awaited
 
 
 @pytest.mark.parametrize("was_applied", [True, False])
@@ -99,6 +100,8 @@ def test_a_planned_failover_loses_no_confirmed_write(start, watched):
         for client in clients
         for by_receipt in (True, False)
     ]
+    awaited = start.enter_context(Awaited(watched.url))
+    writers.append(threading.Thread(target=keep_writing, args=(awaited, True)))
     for writer in writers:
         writer.start()
     try:
@@ -128,14 +131,17 @@ def test_a_write_is_confirmed_only_once_the_replica_has_it(start, tmp_path):
     replica.redis.client_pause(60_000, all=False)  # it still answers Sentinel, but applies nothing
     receipt = client.push("u2", "A")
     Client(primary.url).wait(receipt)
-    with pytest.raises(WaitTimeout, match="a replica is behind"):
-        client.wait(receipt, timeout=0.1)
+    awaited = start.enter_context(Awaited(watched.url))
+    for each in (client, awaited):
+        with pytest.raises(WaitTimeout, match="a replica is behind"):
+            each.wait(receipt, timeout=0.1)
     replica.redis.client_unpause()
     client.wait(receipt)
     primary.stop(signal.SIGKILL)
     eventually(lambda: watched.primary is replica)
     client.wait(client.push("u2", "C"))
-    assert items(client.similar("A")) == ["B", "C"]
+    awaited.wait(awaited.push("u3", "D"))
+    assert items(client.similar("A")) == items(awaited.similar("A")) == ["B", "C"]
     assert_verified(client)
 
 

@@ -39,12 +39,12 @@ def reads(events: pd.DataFrame) -> dict[str, float]:
             {"op": "set_item", "item": item, "title": f"Item {item}", "tags": "a,b"}
             for item in rig.loaded["item"].unique()
         )
+        rig.run("wait")
         query = f"?user={next(users)}"
         empty = (sys.executable, "-m", "scripts.benchmarks.empty_route")
         figures["empty_sync_route_rps"] = _request_rate(rig, empty, f"/sync{query}")
         figures["empty_async_route_rps"] = _request_rate(rig, empty, f"/async{query}")
         figures["http_rps"] = _request_rate(rig, (*RECSTORE, "serve"), f"/recommendations{query}")
-        rig.run("wait")
         figures["recommend_titled_s"] = median_seconds(
             lambda: client.recommend(next(users)), 20_000
         )
