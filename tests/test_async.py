@@ -107,6 +107,7 @@ def test_a_cancelled_call_leaves_no_answer_for_the_next(store):
                 cancelled += call.cancel()
                 await asyncio.wait([call])
                 assert items(await client.history(f"u{n % 50}")) == [f"i{n % 50}"]
+            assert client._connection._permits._value == 100
             (pool,) = client._connection._pools.values()
             assert (cancelled > 50, len(pool._in_use_connections)) == (True, 0)
 
@@ -153,3 +154,14 @@ def test_a_data_frame_with_gaps_and_datetimes(store):
 def test_a_bad_timeout_is_refused(timeout):
     with pytest.raises(InvalidInput, match="timeout must be"):
         AsyncClient("redis://localhost", timeout=timeout)
+
+
+def test_a_burst_of_calls_shares_a_hundred_sockets(start):
+    server = start.server()
+
+    async def main():
+        async with AsyncClient(server.url, timeout=60) as client:
+            assert await asyncio.gather(*(client.popular() for _ in range(1000))) == [[]] * 1000
+            return server.redis.info()["connected_clients"]
+
+    assert 50 < asyncio.run(main()) <= 101

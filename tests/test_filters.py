@@ -159,6 +159,7 @@ def test_a_narrow_filter_reads_little_of_a_large_catalogue(store):
         ({"where": {"rare": {"not": False}}}, 10),
         ({"where": {"unknown": {"lt": 3}}}, 0),
         ({"max_per": {"group": 1}}, 2),
+        ({"where": {"group": 1}, "max_per": {"group": 2}}, 2),
     ):
         for read in (store.popular, store.latest, lambda **more: store.recommend(1, **more)):
             before = store.redis.info()["total_net_output_bytes"]
@@ -217,12 +218,23 @@ def test_two_values_for_one_time_settle_alike_in_either_order(store):
 
 def test_an_item_cannot_gather_attributes_without_end(store):
     store.set_item("A", attrs=dict.fromkeys(map(str, range(100)), 1))
-    store.set_item("A", title="Too many", attrs={"one more": 1})
-    store.set_item("A", attrs={"7": 2})
+    store.set_item("A", title="Still set", attrs={"one more": 1, "7": 2})
     store.load("u:A")
     (result,) = store.popular()
-    assert (len(result.attrs), result.attrs["7"], result.title) == (100, 2, None)
-    assert "over 100 attributes" in store.status()["recent_rejects"][0]["reason"]
+    assert (len(result.attrs), result.attrs["7"], result.title) == (100, 2, "Still set")
+    assert "has 100 attributes" in store.status()["recent_rejects"][0]["reason"]
+    for n in range(400):
+        store.set_item("A", attrs={str(n + 100): 1, str(n): None})
+    store.wait()
+    assert sorted(map(int, store.popular()[0].attrs)) == list(range(400, 500))
+    assert len(store.redis.hget(store.keys.details, "A")) < 8000
+
+
+def test_arrays_are_lists(store):
+    store.set_item("A", tags=np.array(["a", "b"]), attrs={"size": 3})
+    store.load("u:A")
+    options = {"where": {"size": np.arange(5), "tags": {"a": 0}.keys()}}
+    assert items(store.popular(**options, max_per={"size": np.int64(1)})) == ["A"]
 
 
 @pytest.mark.parametrize(

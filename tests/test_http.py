@@ -1,4 +1,5 @@
 import re
+from urllib.request import Request, urlopen
 
 import jsonschema
 import pytest
@@ -206,6 +207,16 @@ def test_one_server_answers_for_each_of_its_namespaces(store, other_store, web):
     assert web.get("/history", user="u")["results"][0]["item"] == "A"
     assert web.ask("/history", {"user": "u", "namespace": "two"})[1]["results"][0]["item"] == "B"
     assert web.ask("/status", namespace="three")[0] == 404
+    assert web.ask("/events", {"user": "u", "item": "C", "namespace": "two"})[0] == 422
+
+
+def test_no_filter_is_dropped_for_being_given_twice(web):
+    assert "given twice" in web.ask("/popular", where=['{"a": 1}', '{"b": 2}'])[1]["error"]
+
+
+def test_a_load_balancer_may_ask_by_head(web):
+    with urlopen(Request(f"{web.url}/health", method="HEAD")) as answer:
+        assert (answer.status, answer.read()) == (200, b"")
 
 
 @pytest.mark.parametrize(

@@ -2,18 +2,21 @@
 
 import json
 import time
+from datetime import date
 
 import pytest
 from fastapi.encoders import jsonable_encoder
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from recstore import Settings
 from recstore.domain.via import DAYS_KEPT, MAX_LABELS, OTHER, Via, click_rate
 from scripts.harness import eventually
 from tests.conftest import assert_verified, everything_in, items
 from tests.test_promise import work_until_a_crash
 
 DAY_MS = 86_400_000
+VIEW = Settings().sense("view")
 
 
 def did(store, spec):
@@ -75,7 +78,11 @@ def test_best_sellers_count_only_purchases_that_stand_at_their_own_times(store, 
 
 
 def test_the_latest_need_no_events(store, reads):
-    for item, published in (("old", "2020-01-01"), ("new", "2021-01-01"), ("due", "2999-01-01")):
+    for item, published in (
+        ("old", "2020-01-01"),
+        ("new", date(2021, 1, 1)),
+        ("due", "2999-01-01"),
+    ):
         store.set_item(item, published=published)
     store.wait(store.set_item("undated", title="?"))
     assert [(each.item, each.score) for each in reads.latest()] == [
@@ -168,14 +175,26 @@ def test_counts_and_click_rates_reach_every_interface(store, web):
 def test_labels_and_days_are_bounded():
     via = Via({})
     for n in range(MAX_LABELS + 5):
-        via.count(f"label {n}", "view", DAY_MS)
+        via.count(f"label {n}", VIEW, DAY_MS)
     assert (len(via.tallies), via.tallies[OTHER].total) == (MAX_LABELS + 1, {"view": 5})
     for day in range(1, 200):
-        via.count("label 0", "view", day * DAY_MS)
+        via.count("label 0", VIEW, day * DAY_MS)
     ((label, tally),) = via.tallies.items()
     assert (label, tally.total, len(tally.days)) == ("label 0", {"view": 200}, DAYS_KEPT)
 
 
-def test_more_clicks_than_impressions_is_a_rate_of_one():
-    assert click_rate({"impression": 2, "view": 5})["rate"] == 1
-    assert click_rate({"view": 5}) is None
+def test_there_is_no_rate_where_impressions_are_missing():
+    assert click_rate({"impression": 2, "view": 5}) is click_rate({"view": 5}) is None
+
+
+@pytest.mark.parametrize("meaning", ["seen", "view"])
+def test_impressions_stay_impressions_whatever_the_model_makes_of_them(store, meaning):
+    store.configure({"types.impression": meaning})
+    store.wait(store.push_many(shown("feed", 10, 1)))
+    assert store.status()["via_rates"]["feed"]["rate"] == 0.1
+
+
+def test_a_purchase_beyond_the_history_that_counts_can_be_bought_again(store):
+    store.configure({"max_history": 1})
+    did(store, "u buy old; u view A; u view B")
+    assert items(store.again("u")) == ["old"]

@@ -13,6 +13,7 @@ from recstore.errors import InvalidInput
 
 _Command = Callable[..., None]
 _Repeatable = list[str] | None
+_EXAMPLE = '{"price": {"lt": 50}}'
 
 
 def _flag(name: str, kind: Any, default: Any, text: str, *names: str, **more: Any) -> Parameter:
@@ -25,7 +26,7 @@ def _flag(name: str, kind: Any, default: Any, text: str, *names: str, **more: An
 _OF_ITEMS = [
     _flag("exclude", _Repeatable, None, "Leave this item out. Repeatable."),
     _flag("tags", _Repeatable, None, "Keep items with any such tag.", "--tag"),
-    _flag("where", str | None, None, 'Such as {"price": {"lt": 50}}.', metavar="JSON"),
+    _flag("where", str | None, None, f"Such as {_EXAMPLE}.", metavar="JSON"),
     _flag("max_per", _Repeatable, None, "At most so many for each value.", metavar="NAME=COUNT"),
     _flag("offset", int, 0, "Skip that many results."),
 ]
@@ -47,7 +48,7 @@ def _with_flags(flags: list[Parameter]) -> Callable[[_Command], _Command]:
             try:
                 filters["where"] = filters["where"] and from_json(filters["where"])
             except (ValueError, TypeError) as error:
-                raise InvalidInput(f"--where is not JSON: {error}") from None
+                raise InvalidInput(f"--where is not JSON, such as '{_EXAMPLE}': {error}") from None
             function(*arguments, filters=filters, **given)
 
         own = [each for each in signature(function).parameters.values() if each.name != "filters"]

@@ -79,7 +79,9 @@ class Calls:
     ) -> Plan[str]:
         """Set the details that are given. "" clears one, as do no tags and an attribute of None."""
         given = {"title": title, "tags": tags, "published": published, "expires": expires}
-        details = {name: CLEARED if value == "" else value for name, value in given.items()}
+        details = given | {
+            name: CLEARED for name, v in given.items() if isinstance(v, str) and not v
+        }
         return self._push_one(
             op="set_item", item=item, hidden=hidden, attrs=attrs, time=time, **details
         )

@@ -47,7 +47,7 @@ class Selection:
             known = yield from self._lookup.fields(page, keys.norms, keys.details)
             for item, score in page.items():
                 norm, stored = known[item]
-                exists = stored if source == "latest" else norm
+                exists = stored if source == "latest" else norm or source == "history"
                 if exists and self._admits(details := decode_details(stored)):
                     self._chosen.append(result_of(item, score, source, details))
                     if not self.missing:

@@ -53,6 +53,7 @@ class Shelves:
         if not self._taken:
             yield from self._open([each for each in conditions if isinstance(each, OneOf)])
         elif not self._is_gathered and (self._heads or self._headless):
+            self._drop_closed(conditions)
             yield from self._gather_if_cheap(conditions, self._taken + count)
         taken: list[tuple[str, int]] = []
         while len(taken) < count:
@@ -72,6 +73,13 @@ class Shelves:
         page_size = min(2 * self._wanted, 2 + 8 * self._wanted // max(1, len(spans)), _LARGEST_PAGE)
         self._cursors = [_Cursor(b"[" + start, b"(" + end, page_size) for start, end in spans]
         self._headless = list(range(len(spans)))
+
+    def _drop_closed(self, conditions: Sequence[Condition]) -> None:
+        """Stop walking a shelf whose value has since been ruled out."""
+        ruled_out = (each for each in conditions if isinstance(each, NoneOf))
+        ends = {b"(" + end for each in ruled_out for _, end in _spans_of(each)}
+        self._headless = [at for at in self._headless if self._cursors[at].end not in ends]
+        self._heads = sorted(head for head in self._heads if self._cursors[head[1]].end not in ends)
 
     def _gather_if_cheap(self, conditions: Sequence[Condition], walked: int) -> Plan[None]:
         choices = []

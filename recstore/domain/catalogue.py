@@ -6,7 +6,6 @@ from typing import Any
 
 from recstore.domain.events import CLEARED, CLOCK_SKEW_MS, MAX_ATTRIBUTES, Attribute, Event
 from recstore.domain.stamps import NO_STAMP, is_queued
-from recstore.errors import InvalidInput
 
 _ATTRIBUTE = "attrs."
 
@@ -63,17 +62,25 @@ class Details:
     def copy(self) -> "Details":
         return Details(self.values | {"attrs": dict(self.attrs)})
 
-    def set(self, event: Event, stamp: int) -> None:
-        if event.attrs and len(self.stamps) + len(event.attrs) > MAX_ATTRIBUTES:
-            held = {name for name in self.stamps if name.startswith(_ATTRIBUTE)}
-            if len(held.union(_ATTRIBUTE + name for name in event.attrs)) > MAX_ATTRIBUTES:
-                raise InvalidInput(f"attrs would give the item over {MAX_ATTRIBUTES} attributes")
+    def set(self, event: Event, stamp: int) -> list[str]:
+        """Returns the new attributes for which there was no room. All else is set."""
+        refused = []
         for name, value in _given(event):
             before = self.stamps.get(name, NO_STAMP)
             wins_tie = stamp == before and _merit(value) > _merit(self._get(name))
-            if is_queued(stamp) or stamp > before or wins_tie:
+            if not (is_queued(stamp) or stamp > before or wins_tie):
+                continue
+            is_new = name.startswith(_ATTRIBUTE) and value is not None and self._get(name) is None
+            if is_new and len(self.attrs) >= MAX_ATTRIBUTES:
+                refused.append(name.removeprefix(_ATTRIBUTE))
+            else:
                 self.stamps[name] = stamp
                 self._put(name, value)
+        if len(self.stamps) > MAX_ATTRIBUTES:
+            cleared = sorted((held, n) for n, held in self.stamps.items() if self._get(n) is None)
+            for _, name in cleared[:-MAX_ATTRIBUTES]:
+                del self.stamps[name]
+        return refused
 
     def drop_until(self, stamp: int) -> None:
         for name in [name for name, held in self.stamps.items() if held <= stamp]:
@@ -112,7 +119,10 @@ def _given(event: Event) -> Iterator[tuple[str, Any]]:
     for name, time in (("published", event.published), ("expires", event.expires)):
         if time is not None:
             yield name, None if time == CLEARED else time
-    for name, attribute in (event.attrs or {}).items():
+    # Clearing goes first, since it makes room.
+    for name, attribute in sorted(
+        (event.attrs or {}).items(), key=lambda pair: pair[1] is not None
+    ):
         yield _ATTRIBUTE + name, attribute
 
 

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Mapping
-from datetime import UTC, datetime
+from datetime import UTC, date, datetime
 from decimal import Decimal
 from numbers import Integral, Real
 from typing import Annotated, Any, Literal, Self, TypeAlias
@@ -35,7 +35,7 @@ ALIASES = {"event_type": "type", "timestamp": "time", "rating": "value"}
 
 Id: TypeAlias = str | int | UUID
 Attribute: TypeAlias = bool | int | float | str
-Time: TypeAlias = float | str | datetime
+Time: TypeAlias = float | str | date
 Op: TypeAlias = Literal["add", "remove", "forget_user", "delete_item", "set_item", "merge_user"]
 
 _TEXT = (str, bytes)
@@ -94,6 +94,8 @@ def parse_time(raw: Any) -> float:
         seconds = float(raw) / 1000 if raw >= MILLISECONDS_FROM else float(raw)
     elif isinstance(raw, datetime):
         seconds = (raw if raw.tzinfo else raw.replace(tzinfo=UTC)).timestamp()
+    elif isinstance(raw, date):
+        seconds = datetime(raw.year, raw.month, raw.day, tzinfo=UTC).timestamp()
     else:
         raise ValueError(f"must be a number, text or a datetime, not {type(raw).__name__}")
     if math.isnan(seconds) or seconds < EARLIEST_SECONDS:
@@ -132,7 +134,9 @@ def parse_attribute(raw: Any) -> Attribute | None:
         return parse_id(raw) if raw else None
     if not isinstance(raw, _NUMBERS) and type(raw) is not Decimal:
         raise ValueError(f"must be a number, text or a boolean, not {type(raw).__name__}")
-    if raw != raw or abs(raw) > _EXACT_IN_A_FLOAT:
+    if raw != raw:
+        raise ValueError("must be a finite number; for a missing value, give None")
+    if abs(raw) > _EXACT_IN_A_FLOAT:
         raise ValueError("must be a finite number up to 2**53; give a longer one as text")
     return int(raw) if isinstance(raw, Integral) else float(raw)
 

@@ -1,9 +1,10 @@
 """Conditions on an item's details, and the `where` that spells them."""
 
 import math
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from difflib import get_close_matches
 from itertools import islice
+from numbers import Integral
 from typing import Any, NamedTuple, TypeAlias
 
 from recstore.domain.catalogue import Details
@@ -17,7 +18,6 @@ MAX_VALUES = 1000
 Typed: TypeAlias = tuple[bool, Attribute]
 """A value, after whether it is a boolean, since Python takes True for 1."""
 
-_LISTS = (list, tuple, set, frozenset)
 _OF_TAGS, _OF_ATTRIBUTES = ("any", "all", "none"), ("gte", "gt", "lte", "lt", "not")
 
 
@@ -78,7 +78,7 @@ def parse_max_per(max_per: object) -> dict[str, int]:
         )
     limits = {_name("max_per", name): most for name, most in max_per.items()}
     for name, most in limits.items():
-        if type(most) is not int or most < 1:
+        if not isinstance(most, Integral) or isinstance(most, bool) or int(most) < 1:
             raise InvalidInput(f"max_per: {name!r} must be a whole number from 1")
     return limits
 
@@ -110,7 +110,7 @@ def _conditions(name: str, wanted: Any) -> Iterator[Condition]:
             yield OneOf(name, _values(operand, parse))
         elif operator == "all":
             yield from (OneOf(name, frozenset([tag])) for tag in _values(operand, parse))
-        elif isinstance(operand, _LISTS) or type(bound := parse(operand)) not in (int, float):
+        elif _is_list(operand) or type(bound := parse(operand)) not in (int, float):
             raise ValueError(f"needs a number for {operator}")
         elif operator.startswith("g"):
             low = max(low, bound if operator == "gte" else math.nextafter(bound, math.inf))
@@ -120,8 +120,12 @@ def _conditions(name: str, wanted: Any) -> Iterator[Condition]:
         yield Between(name, low, high)
 
 
+def _is_list(raw: Any) -> bool:
+    return isinstance(raw, Iterable) and not isinstance(raw, str | bytes | Mapping)
+
+
 def _values(raw: Any, parse: Callable[[Any], Any]) -> frozenset[Typed]:
-    listed = raw if isinstance(raw, _LISTS) else [raw]
+    listed = list(islice(raw, MAX_VALUES + 1)) if _is_list(raw) else [raw]
     if len(listed) > MAX_VALUES:
         raise ValueError(f"may list at most {MAX_VALUES:,} values")
     values = list(map(parse, listed))

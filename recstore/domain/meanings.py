@@ -74,6 +74,8 @@ class Sense(NamedTuple):
     weight: float
     is_known: bool
     is_stored: bool
+    is_impression: bool
+    """It only says that the item was shown, even if that is taught to count as seen."""
 
 
 def folded(name: str) -> str:
@@ -95,4 +97,5 @@ def sense_of(name: str, taught: Meaning | None, weight: float | None) -> Sense:
         meaning = "dislike" if weight else "seen"
     elif WEIGHTS.get(meaning, 0.0) <= 0:
         meaning = "view"
-    return Sense(meaning, weight, is_known, is_stored=not meaning == built_in == "ignored")
+    is_impression = meaning == "ignored" or (built_in == "ignored" and meaning in ("seen", "view"))
+    return Sense(meaning, weight, is_known, not meaning == built_in == "ignored", is_impression)

@@ -13,7 +13,7 @@ from typing import Protocol
 import numpy as np
 
 from recstore.domain.catalogue import Details
-from recstore.domain.events import CLOCK_SKEW_MS, DEFAULT_TYPE, Event
+from recstore.domain.events import CLOCK_SKEW_MS, DEFAULT_TYPE, MAX_ATTRIBUTES, Event
 from recstore.domain.rows import Array, Row, Rows
 from recstore.domain.settings import Settings
 from recstore.domain.stamps import (
@@ -26,6 +26,7 @@ from recstore.domain.stamps import (
     stamp_of,
 )
 from recstore.domain.tombstones import Tombstones, Until
+from recstore.errors import InvalidInput
 
 
 class Records(Protocol):
@@ -71,7 +72,7 @@ class Contents:
                 heapq.heappush(self._schedule, (details.due, item))
 
     def apply(self, event: Event, queued: int) -> None:
-        """Raises InvalidInput, having changed nothing, if an item would pass a limit."""
+        """Raises InvalidInput, having done the rest, if an item has no room for an attribute."""
         self._latest_queued, given = queued, event.given_time(queued)
         if given is not None and given > queued:
             self.clock.pass_by(given, queued)
@@ -184,7 +185,12 @@ class Contents:
     def _set_item(self, item: str, event: Event, stamp: int) -> None:
         if is_queued(stamp) or stamp > self.tombstones.deleted_until(item).given:
             with self._changing(item, self._latest_queued) as details:
-                details.set(event, stamp)
+                refused = details.set(event, stamp)
+            if refused:
+                raise InvalidInput(
+                    f"the item has {MAX_ATTRIBUTES} attributes, so {len(refused)} new ones were "
+                    "left out; its other details were set"
+                )
 
     @contextmanager
     def _changing(self, item: str, now: int) -> Iterator[Details]:

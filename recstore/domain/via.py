@@ -4,7 +4,7 @@ import math
 from datetime import UTC, datetime, timedelta
 from typing import Any, NamedTuple
 
-from recstore.domain.meanings import Meaning
+from recstore.domain.meanings import Sense
 
 MAX_LABELS = 200
 DAYS_KEPT = 90
@@ -32,13 +32,13 @@ class Via:
         self.unsaved: set[str] = set()
         self._day_number, self._day = 0, ""
 
-    def count(self, label: str, meaning: Meaning, queued: int) -> None:
+    def count(self, label: str, sense: Sense, queued: int) -> None:
         if queued // _DAY_MS != self._day_number:
             self._start_day(queued)
         if label not in self.tallies and len(self.tallies) - (OTHER in self.tallies) >= MAX_LABELS:
             label = OTHER
         tally = self.tallies.setdefault(label, Tally({}, {}))
-        name = "impression" if meaning == "ignored" else meaning
+        name = "impression" if sense.is_impression else sense.meaning
         for counts in (tally.total, tally.days.setdefault(self._day, {})):
             counts[name] = counts.get(name, 0) + 1
         if len(tally.days) > DAYS_KEPT:
@@ -59,9 +59,10 @@ def first_day(now: int, days: int) -> str:
 
 def click_rate(counts: dict[str, int]) -> dict[str, Any] | None:
     """Views for each impression, with Wilson's 95% interval, which also holds for few of them."""
-    if not (shown := counts.get("impression")):
+    shown, clicked = counts.get("impression", 0), counts.get("view", 0)
+    if not shown or clicked > shown:  # then impressions are missing, and any rate would mislead
         return None
-    rate, pull = min(1, counts.get("view", 0) / shown), _Z_95**2 / shown
+    rate, pull = clicked / shown, _Z_95**2 / shown
     margin = math.sqrt(pull * rate * (1 - rate) + pull**2 / 4)
     low, high = ((rate + pull / 2 + side * margin) / (1 + pull) for side in (-1, 1))
     return {"rate": round(rate, 6), "interval": [round(max(0, low), 6), round(min(1, high), 6)]}

@@ -28,6 +28,7 @@ log = logging.getLogger(__name__)
 
 MAX_BODY_BYTES = 4 * 2**20
 _LONGEST_NAME_SHOWN = 64
+_JSON_PARAMETERS = ("where", "max_per")
 
 
 class Reply(NamedTuple):
@@ -59,7 +60,7 @@ class Router:
         self, app: FastAPI, clients: Mapping[str, AsyncClient], latencies: Latencies
     ) -> None:
         self._app, self._latencies = app, latencies
-        self._clients, self._first = clients, next(iter(clients))
+        self.clients, self._first = clients, next(iter(clients))
         self._routes: dict[tuple[str, str], _Route] = {}
 
     def get(
@@ -104,6 +105,10 @@ class Router:
         for name, value in parse_qsl(scope["query_string"].decode("latin-1"), True):
             if route.is_repeatable.get(name):
                 given.setdefault(name, []).append(value)
+            elif given.get(name, value) != value:
+                raise InvalidInput(
+                    f"{name[:_LONGEST_NAME_SHOWN]!r} is given twice, but takes one value"
+                )
             else:
                 given[name] = value
         data = [await _read_body(Request(scope, receive))] if route.body else []
@@ -115,7 +120,7 @@ class Router:
             if name not in route.is_repeatable:
                 raise _unknown(name[:_LONGEST_NAME_SHOWN], list(route.is_repeatable))
         query = route.model.model_validate(given)
-        if (client := self._clients.get(query.namespace or self._first)) is None:
+        if (client := self.clients.get(query.namespace or self._first)) is None:
             raise HTTPException(404, "this server was not started with that --namespace")
         return await route.handler(client, query, *data)
 
@@ -135,12 +140,7 @@ class Router:
             described["requestBody"] = {"required": True, "content": content}
         if body != "parameters":
             described["parameters"] = [
-                {
-                    "name": name,
-                    "in": "query",
-                    "schema": fields[name],
-                    "required": field.is_required(),
-                }
+                _parameter(name, fields[name], field.is_required())
                 for name, field in model.model_fields.items()
             ]
         is_repeatable = {name: field.get("type") == "array" for name, field in fields.items()}
@@ -148,6 +148,8 @@ class Router:
         def add(handler: _Handler) -> _Handler:
             observe = self._latencies.observer(path)
             self._routes[method, path] = _Route(handler, model, is_repeatable, body, observe)
+            if method == "GET":
+                self._routes["HEAD", path] = self._routes[method, path]
             self._app.add_api_route(
                 path,
                 lambda: None,
@@ -194,6 +196,13 @@ async def _read_body(request: Request) -> bytes:
     except ClientDisconnect:
         raise HTTPException(400, "the body was cut short") from None
     return bytes(body)
+
+
+def _parameter(name: str, schema: dict[str, Any], is_required: bool) -> dict[str, Any]:
+    shape: dict[str, Any] = {"schema": schema}
+    if name in _JSON_PARAMETERS:
+        shape = {"content": {"application/json": shape}}
+    return {"name": name, "in": "query", "required": is_required, **shape}
 
 
 def _unknown(name: str, known: list[str]) -> InvalidInput:

@@ -127,6 +127,9 @@ def add_writes(router: Router) -> None:
             raise InvalidInput("the body must be an event object, or an array of them")
         if len(sent := [sent] if isinstance(sent, dict) else sent) > MAX_EVENTS:
             raise HTTPException(413, f"send at most {MAX_EVENTS:,} events in one request")
+        others = [name for name, each in router.clients.items() if each is not client]
+        if any(isinstance(fields, dict) and fields.get("namespace") in others for fields in sent):
+            raise InvalidInput("an event cannot name its namespace; send it to /events?namespace=")
         entries = await client.run(checked_entries(sent))
         receipt = await client.run(client.calls.outbox.append(entries))
         if given.wait:

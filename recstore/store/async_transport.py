@@ -18,16 +18,32 @@ from recstore.store.url import TIMEOUT_SECONDS, open_async_pool
 
 _Result = TypeVar("_Result")
 _CHEAP_SECONDS = 0.002
+_MOST_SOCKETS = 100  # a burst of calls must not use up the app's file descriptors
 
 
 class _Link:
     """One socket, taken when it is first needed."""
 
-    def __init__(self) -> None:
+    def __init__(self, permits: asyncio.Semaphore) -> None:
+        self._permits = permits
         self.pool: Any = None
         self.socket: Any = None
         self.is_dirty = False
         """An answer may be unread, or the server is no longer fit for use."""
+
+    async def open(self, pool: Any) -> None:
+        await self._permits.acquire()
+        try:
+            while not self.socket:
+                try:
+                    self.pool, self.socket = pool, await pool.get_connection(*POOL_ARGUMENTS)
+                except exceptions.ConnectionError as error:
+                    if not is_pool_full(error):
+                        raise
+                    await asyncio.sleep(RETRY_SECONDS)
+        except BaseException:
+            self._permits.release()
+            raise
 
     async def ask(self, commands: Sequence[Command]) -> list[Any]:
         if self.is_dirty:
@@ -48,17 +64,21 @@ class _Link:
 
     async def release(self) -> None:
         socket, is_dirty, self.socket, self.is_dirty = self.socket, self.is_dirty, None, False
-        if socket:
+        if not socket:
+            return
+        try:
             if is_dirty:
                 await socket.disconnect(nowait=True)
             await self.pool.release(socket)
+        finally:
+            self._permits.release()
 
 
 class AsyncConnection:
     def __init__(self, target: str | redis.asyncio.Redis, timeout: float | None) -> None:
         self._url = target if isinstance(target, str) else None
         self._pools: dict[Address | None, Any] = {}
-        self._costly = asyncio.Lock()
+        self._costly, self._permits = asyncio.Lock(), asyncio.Semaphore(_MOST_SOCKETS)
         if isinstance(target, str):
             # It is never asked for a socket, but checks the URL and knows the Sentinels.
             blocking = Connection(target, timeout)
@@ -84,7 +104,7 @@ class AsyncConnection:
 
     async def run(self, plan: Plan[_Result]) -> _Result:
         """A plan that has proved costly takes turns with its like, so that it starves no other."""
-        link, spent, reply = _Link(), 0.0, None
+        link, spent, reply = _Link(self._permits), 0.0, None
         resume: Any = plan.send
         try:
             while True:
@@ -114,7 +134,7 @@ class AsyncConnection:
                     address = link.socket and (link.socket.host, link.socket.port)
                     return await self._topology(step.is_urgent), address
                 if not link.socket:
-                    await self._open(link)
+                    await link.open(await self._pool())
                 return await link.ask(step)
         except exceptions.RedisError as error:
             raise explained(error) from error
@@ -128,15 +148,9 @@ class AsyncConnection:
             return known
         return await asyncio.to_thread(self._sentinels.topology, is_urgent)
 
-    async def _open(self, link: _Link) -> None:
+    async def _pool(self) -> Any:
         primary = (await self._topology(False)).address if self._sentinels else None
         if (pool := self._pools.get(primary)) is None:
             assert self._url
             pool = self._pools[primary] = open_async_pool(self._url, primary)
-        while not link.socket:
-            try:
-                link.pool, link.socket = pool, await pool.get_connection(*POOL_ARGUMENTS)
-            except exceptions.ConnectionError as error:
-                if not is_pool_full(error):
-                    raise
-                await asyncio.sleep(RETRY_SECONDS)
+        return pool

@@ -104,8 +104,8 @@ class Ingest:
             return
         self._committer.progress.applied += 1
         if event.via:
-            meaning = stored.engine.settings.sense(event.type or DEFAULT_TYPE).meaning
-            stored.via.count(event.via, meaning, queued)
+            sense = stored.engine.settings.sense(event.type or DEFAULT_TYPE)
+            stored.via.count(event.via, sense, queued)
 
     def _obey(
         self, instruction: Instruction, position: Position, queued: int, outcome: Outcome
