@@ -16,7 +16,7 @@ def test_scores_are_json_floats_with_four_significant_digits():
     names.numbers(["x"])
     lists = Lists.empty(np.zeros(1, np.int64), len(scores))
     lists.size[0], lists.scores[0] = len(scores), scores
-    (encoded,) = encode_lists(lists, lists.owners, EscapedNames(names), ITEMS, Output())
-    decoded = json.loads(encoded)["scores"]
+    data, ends = encode_lists(lists, lists.owners, EscapedNames(names), ITEMS, Output())
+    decoded = json.loads(data[: ends[1]].tobytes())["scores"]
     assert decoded == pytest.approx([float(f"{score:.4g}") for score in scores], rel=1e-12, abs=0)
     assert {type(score) for score in decoded} == {float}

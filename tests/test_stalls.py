@@ -31,11 +31,11 @@ def replay(store, pairs):
 
 
 def bytes_per_call(store, action):
-    """The bytes that a script call sent or returned, on average."""
+    """The bytes that a script or a transaction sent or returned, on average."""
     store.redis.config_resetstat()
     action()
     stats = store.redis.info("everything")
-    calls = stats["cmdstat_evalsha"]["calls"]
+    calls = sum(stats.get(f"cmdstat_{name}", {"calls": 0})["calls"] for name in ("evalsha", "exec"))
     return max(stats["total_net_input_bytes"], stats["total_net_output_bytes"]) / calls
 
 

@@ -149,12 +149,14 @@ class Election:
         own, _ = divisors(known[voter][field] or 1, table.asymmetry)
         power, focus = 1 - table.asymmetry, table.focus or 1
         votes = {
-            item: (counter / own / known[item][field] ** power) ** focus
+            item: (counter / own / norm**power) ** focus
             for item, counter in counters.items()
-            if item in known and known[item][field]
+            if item in known and (norm := known[item][field])
         }
         total = sum(votes.values()) if table.focus else 1
         boost, norm = self._settings.popularity_boost, known[voter][field] or 1
+        if not boost:
+            return {item: vote / total for item, vote in votes.items()}
         return {
             item: vote / total * (known[item][field] / norm) ** boost
             for item, vote in votes.items()

@@ -55,7 +55,7 @@ class Selection:
             size *= 4
 
     def offer_ranking(self, ranking: str, source: Source) -> Plan[None]:
-        shelves, size = Shelves(self._lookup, ranking, self.missing), 2 * self.missing
+        shelves, size = Shelves(self._lookup, ranking, self.missing), self.missing + 2
         score_of = time_of_merit if source == "latest" else _recent_count
         while self.missing and (page := (yield from shelves.take(size, self._conditions))):
             yield from self.offer(((item, score_of(merit)) for item, merit in page), source)

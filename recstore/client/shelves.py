@@ -2,7 +2,8 @@
 
 One value's shelf is in order, so it can be walked from its top. A range of values is not, and must
 be gathered whole. Which is cheaper depends on how soon a walk finds matches, which nobody knows. So
-it walks until that has cost as much as gathering would, and then gathers.
+it walks until that has cost as much as gathering would, and then gathers. Either way, Redis sieves
+out the items that are not on the other conditions' shelves.
 """
 
 import heapq
@@ -21,10 +22,12 @@ from recstore.store.formats.ranking import (
     span_of,
     span_of_attribute,
 )
-from recstore.store.plans import Plan
+from recstore.store.plans import Argument, Command, Plan
+from recstore.store.scripts import READ_SHELF
 
 _LARGEST_PAGE = 1000
 _GATHERED_PER_WALKED = 8  # a walked item's details are fetched and checked
+_MOST_SIEVE_SHELVES = 6
 
 
 @dataclass
@@ -43,7 +46,9 @@ class Shelves:
         self._heads: list[tuple[bytes, int]] = []
         """The best sort key that each cursor has not given yet, and the cursor's number."""
         self._headless: list[int] = []
-        self._taken, self._is_gathered = 0, False
+        self._sieve: list[Argument] = []
+        self._taken = self._sieved_out = 0
+        self._is_gathered = False
 
     def take(self, count: int, conditions: Sequence[Condition]) -> Plan[list[tuple[str, int]]]:
         """The next items with their merits; fewer only at the end. An item may come twice.
@@ -54,11 +59,13 @@ class Shelves:
             yield from self._open([each for each in conditions if isinstance(each, OneOf)])
         elif not self._is_gathered and (self._heads or self._headless):
             self._drop_closed(conditions)
-            yield from self._gather_if_cheap(conditions, self._taken + count)
+            yield from self._gather_if_cheap(conditions, count)
         taken: list[tuple[str, int]] = []
         while len(taken) < count:
-            if self._headless:
+            while self._headless:
                 yield from self._find_heads()
+                if self._headless:
+                    yield from self._gather_if_cheap(conditions, count)
             if not self._heads:
                 break
             key, number = heapq.heappop(self._heads)
@@ -70,6 +77,10 @@ class Shelves:
     def _open(self, conditions: list[OneOf]) -> Plan[None]:
         choices = list(map(_spans_of, conditions)) or [[span_of(ALL_ITEMS)]]
         spans = choices[0] if len(choices) == 1 else min((yield from self._sized(choices)))[1]
+        room = _MOST_SIEVE_SHELVES
+        for each in sorted(conditions, key=lambda each: len(each.values)):
+            if _spans_of(each) != spans and (room := room - len(each.values)) >= 0:
+                self._sieve += (len(each.values), *(shelf_of(each.name, v) for _, v in each.values))
         page_size = min(2 * self._wanted, 2 + 8 * self._wanted // max(1, len(spans)), _LARGEST_PAGE)
         self._cursors = [_Cursor(b"[" + start, b"(" + end, page_size) for start, end in spans]
         self._headless = list(range(len(spans)))
@@ -81,7 +92,7 @@ class Shelves:
         self._headless = [at for at in self._headless if self._cursors[at].end not in ends]
         self._heads = sorted(head for head in self._heads if self._cursors[head[1]].end not in ends)
 
-    def _gather_if_cheap(self, conditions: Sequence[Condition], walked: int) -> Plan[None]:
+    def _gather_if_cheap(self, conditions: Sequence[Condition], wanted: int) -> Plan[None]:
         choices = []
         for each in conditions:
             if isinstance(each, Between):
@@ -93,7 +104,7 @@ class Shelves:
         if not choices:
             return
         size, spans = min((yield from self._sized(choices)))
-        if size > _GATHERED_PER_WALKED * walked:
+        if size > _GATHERED_PER_WALKED * (self._taken + wanted) + self._sieved_out:
             return
         self._heads, self._headless, self._is_gathered = [], [], True
         cursors = [_Cursor(b"[" + start, b"(" + end, _LARGEST_PAGE) for start, end in spans]
@@ -123,17 +134,23 @@ class Shelves:
         for number, cursor in zip(numbers, cursors, strict=True):
             if cursor.unread:
                 heapq.heappush(self._heads, (sort_key_of(cursor.unread.popleft()), number))
+            elif not cursor.is_last_page:
+                self._headless.append(number)
 
     def _turn_pages(self, cursors: list[_Cursor]) -> Plan[None]:
-        key = self._ranking
-        pages = yield from self._lookup.replies(
-            [("ZRANGE", key, c.start, c.end, "BYLEX", "LIMIT", 0, c.page_size) for c in cursors]
-        )
-        for cursor, members in zip(cursors, pages, strict=True):
+        pages = yield from self._lookup.replies(list(map(self._next_page, cursors)))
+        for cursor, page in zip(cursors, pages, strict=True):
+            read, last, members = page if self._sieve else (len(page), b"".join(page[-1:]), page)
             cursor.unread += members
-            cursor.is_last_page = len(members) < cursor.page_size
-            cursor.start = b"(" + b"".join(members[-1:])
+            cursor.start, cursor.is_last_page = b"(" + last, read < cursor.page_size
             cursor.page_size = min(4 * cursor.page_size, _LARGEST_PAGE)
+            self._sieved_out += read - len(members)
+
+    def _next_page(self, cursor: _Cursor) -> Command:
+        key, start, end, size = self._ranking, cursor.start, cursor.end, cursor.page_size
+        if self._sieve:
+            return READ_SHELF([key], start, end, size, *self._sieve)
+        return ("ZRANGE", key, start, end, "BYLEX", "LIMIT", 0, size)
 
 
 def _spans_of(condition: OneOf | NoneOf) -> list[Span]:

@@ -9,7 +9,15 @@ from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 _Result = TypeVar("_Result")
 
-Argument: TypeAlias = str | bytes | int | float
+
+class Encoded(NamedTuple):
+    """Some arguments, already in Redis's protocol."""
+
+    arguments: int
+    data: memoryview
+
+
+Argument: TypeAlias = str | bytes | int | float | Encoded
 Command: TypeAlias = tuple[Argument, ...]
 Address: TypeAlias = tuple[str, int]
 

@@ -1,7 +1,9 @@
 """The sync driver: commands are sent once, answered in bytes, and fail with recstore's errors."""
 
+import os
 import time
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from typing import Any, Self, TypeVar
 
 import hiredis
@@ -10,7 +12,7 @@ from redis import exceptions
 
 from recstore.errors import InvalidInput, RecstoreError, Unavailable
 from recstore.store.failures import explained, is_pool_full
-from recstore.store.plans import Address, Argument, AskSentinels, Command, Pause, Plan
+from recstore.store.plans import Address, Argument, AskSentinels, Command, Encoded, Pause, Plan
 from recstore.store.scripts import with_source
 from recstore.store.sentinels import Sentinels
 from recstore.store.url import TIMEOUT_SECONDS, open_redis
@@ -23,15 +25,32 @@ _pack: Callable[[Any], bytes] = hiredis.pack_command
 
 
 def packed(commands: Sequence[Command]) -> tuple[bytes]:
-    return (b"".join(map(_pack, commands)),)
+    try:
+        return (b"".join(map(_pack, commands)),)
+    except TypeError:  # hiredis does not know `Encoded`
+        return (b"".join([part for command in commands for part in _spliced(command)]),)
+
+
+def _spliced(command: Command) -> list[bytes | memoryview]:
+    parts: list[bytes | memoryview] = []
+    count, start = len(command), 0
+    for at, argument in enumerate(command):
+        if type(argument) is Encoded:
+            parts += _pack(command[start:at]).partition(b"\n")[2], argument.data
+            count, start = count + argument.arguments - 1, at + 1
+    if start < len(command):
+        parts.append(_pack(command[start:]).partition(b"\n")[2])
+    return [b"*%d\r\n" % count, *parts]
 
 
 class Link:
     """One socket, and so one server: it never connects again. Use it in a `with` block."""
 
-    def __init__(self, pool: redis.ConnectionPool, socket: Any, patience: float | None) -> None:
+    def __init__(
+        self, socket: Any, give_back: Callable[[Any], None], patience: float | None
+    ) -> None:
         """With no `patience`, the socket's own timeout holds."""
-        self._pool, self._socket, self._patience = pool, socket, patience
+        self._socket, self._give_back, self._patience = socket, give_back, patience
         self._unanswered: Sequence[Command] = ()
         self._is_closed = False
 
@@ -44,7 +63,7 @@ class Link:
     def release(self) -> None:
         if self._unanswered or self._is_closed:
             self._socket.disconnect()
-        self._pool.release(self._socket)
+        self._give_back(self._socket)
 
     @property
     def address(self) -> Address:
@@ -55,9 +74,9 @@ class Link:
         self.send(commands)
         return self.receive()
 
-    def send(self, commands: Sequence[Command]) -> None:
+    def send(self, commands: Sequence[Command], request: tuple[bytes] | None = None) -> None:
         """Only after the commands before have been answered without an error."""
-        request = packed(commands)
+        request = request or packed(commands)
         if self._unanswered:
             self.receive()
         if self._is_closed:
@@ -115,12 +134,15 @@ class Connection:
         own_timeout = pool.connection_kwargs.get("socket_timeout")
         self.timeout: float = timeout or own_timeout or TIMEOUT_SECONDS
         self._patience = None if timeout == own_timeout else timeout
+        self._spare: list[Any] = []
+        """A socket that is kept from a pool of our own, whose bookkeeping costs a round trip."""
         self.sentinels = None
         if isinstance(pool, redis.SentinelConnectionPool) and pool.is_master:
             each = [Connection(sentinel).batch for sentinel in pool.sentinel_manager.sentinels]
             self.sentinels = sentinels = Sentinels(each, pool.service_name)
             if self._is_ours:  # redis-py would go by the first Sentinel, which may lag
                 pool.sentinel_manager.discover_master = lambda _: sentinels.topology().address
+        self._keeps_spare = self._is_ours and not self.sentinels
 
     def close(self) -> None:
         if self._is_ours:
@@ -176,9 +198,24 @@ class Connection:
                     raise
         except exceptions.RedisError as error:
             raise explained(error) from error
-        return Link(self._pool, socket, self._patience)
+        return Link(socket, self._give_back, self._patience)
+
+    def _give_back(self, socket: Any) -> None:
+        if self._keeps_spare and not self._spare:
+            self._spare.append(socket)
+        else:
+            self._pool.release(socket)
 
     def _next_free_socket(self) -> Any:
+        try:
+            socket = self._spare.pop()
+        except IndexError:
+            pass
+        else:
+            with suppress(exceptions.RedisError, OSError):
+                if socket.pid == os.getpid() and not socket.can_read():  # else Redis closed it
+                    return socket
+            self._pool.release(socket)
         deadline = time.monotonic() + self.timeout
         while True:
             try:

@@ -1,18 +1,32 @@
-"""Fenced writes, cut into calls short enough that other Redis clients never notice them."""
+"""Fenced writes, cut into calls short enough that other Redis clients never notice them.
+
+Any call can go through `commit.lua`. But a script's arguments cost Redis more than storing them
+does, so many fields of one hash go in a transaction, which WATCH fences just as well. If Redis
+refuses that for whatever reason, the script decides.
+"""
 
 import secrets
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from itertools import chain, compress, count
 
+import numpy as np
+from redis import RedisError
+
+from recstore.domain.rows import Array, names_of
+from recstore.errors import StoreFull
+from recstore.store.failures import Refused, explained
 from recstore.store.formats import FORMAT
+from recstore.store.formats.fields_writer import FieldNames, encode_fields
+from recstore.store.formats.names_writer import Values
 from recstore.store.keys import Keys
-from recstore.store.plans import Argument
+from recstore.store.plans import Argument, Command, Encoded
 from recstore.store.scripts import COMMIT
-from recstore.store.transport import Link
+from recstore.store.transport import Link, packed
 
 _ARGUMENTS_PER_CALL = 4000  # Lua's unpack takes at most 7,999
 _BYTES_PER_CALL = 2**19
+_BYTES_WORTH_A_TRANSACTION = 2**16
 
 
 class _Block:
@@ -38,12 +52,15 @@ class Writer:
         prefix = secrets.token_hex(8)
         self._tokens = (f"{prefix}-{number}" for number in count())
         self._block = _Block(self._make_room)
+        self._may_transact = True
         self._start_call()
 
     @contextmanager
     def session(self, link: Link) -> Iterator[None]:
         """All writing happens in a session; when it ends, Redis has it all."""
         self._link = link
+        self._unconfirmed: Command | None = None
+        """The script that would do the work of the transaction in flight."""
         yield
         self.flush()
 
@@ -60,18 +77,10 @@ class Writer:
 
     def flush(self) -> None:
         self._send()
-        self._link.receive()
+        self._await_answer()
 
     def command(self, name: str, key: str, *arguments: Argument, size: int = 0) -> None:
-        is_full = (
-            len(self._arguments) + len(arguments) > _ARGUMENTS_PER_CALL
-            or self._size + size > _BYTES_PER_CALL
-        )
-        if is_full and not self._block.depth:
-            self._send()
-        index = self._key_indexes.setdefault(key, len(self._key_indexes) + 1)
-        self._arguments += (name, index, len(arguments), *arguments)
-        self._size += size
+        self._append(name, key, arguments, len(arguments), size)
 
     def note(self, *fields: Argument) -> None:
         """Set fields of the state hash."""
@@ -94,29 +103,91 @@ class Writer:
                 "HDEL", key, [f for f, value in zip(fields, values, strict=True) if not value]
             )
 
+    def put_values(self, key: str, names: FieldNames, owners: Array, values: Values) -> None:
+        """The same in bulk."""
+        left = len(owners)
+        for part in encode_fields(names, owners, values, _ARGUMENTS_PER_CALL // 2, _BYTES_PER_CALL):
+            left, size = left - part.arguments // 2, len(part.data)
+            if size >= _BYTES_WORTH_A_TRANSACTION and self._may_transact and not self._block.depth:
+                self._transact(key, part)
+            elif size:
+                self._append("HSET", key, (part,), part.arguments, size)
+        if left:
+            self.each("HDEL", key, names_of(names.numbering, owners[np.diff(values.ends) == 0]))
+
     def each(self, name: str, key: str, arguments: Sequence[Argument]) -> None:
         """A command that takes any even number of arguments."""
         for at in range(0, len(arguments), _ARGUMENTS_PER_CALL):
             self.command(name, key, *arguments[at : at + _ARGUMENTS_PER_CALL])
 
+    def _append(self, name: str, key: str, arguments: Command, count: int, size: int) -> None:
+        is_full = self._count + count > _ARGUMENTS_PER_CALL or self._size + size > _BYTES_PER_CALL
+        if is_full and not self._block.depth:
+            self._send()
+        index = self._key_indexes.setdefault(key, len(self._key_indexes) + 1)
+        self._arguments += (name, index, count, *arguments)
+        self._count += count + 3
+        self._size += size
+
     def _make_room(self) -> None:
         """Else one atomic block after another would make one long call."""
-        if 2 * len(self._arguments) > _ARGUMENTS_PER_CALL or 2 * self._size > _BYTES_PER_CALL:
+        if 2 * self._count > _ARGUMENTS_PER_CALL or 2 * self._size > _BYTES_PER_CALL:
             self._send()
 
     def _start_call(self) -> None:
         self._key_indexes = {self.keys.state: 1}
         self._arguments: list[Argument] = []
-        self._size = 0
+        self._count = self._size = 0
         self._must_be_whole = False
 
     def _send(self) -> None:
         """Leaves the answer unread, so that Redis works while the next call is encoded."""
-        if not self._arguments:
-            return
+        if self._arguments:
+            call = self._script(list(self._key_indexes), self._must_be_whole, self._arguments)
+            self._start_call()
+            request = packed([call])
+            self._await_answer()
+            self._link.send([call], request)
+            self._on_call()
+
+    def _script(self, keys: list[str], must_be_whole: bool, commands: list[Argument]) -> Command:
         token, self.token = self.token, next(self._tokens)
-        head = COMMIT(list(self._key_indexes), self.holder, token, self.token, FORMAT)
-        call = (*head, int(self._must_be_whole), *self._arguments)
-        self._start_call()
-        self._link.send([call])
+        return COMMIT(keys, self.holder, token, self.token, FORMAT, int(must_be_whole), *commands)
+
+    def _transact(self, key: str, fields: Encoded) -> None:
+        self._send()
+        state, fence = self.keys.state, [self.holder.encode(), self.token.encode()]
+        script = self._script([state, key], False, ["HSET", 2, fields.arguments, fields])
+        watch: list[Command] = [("WATCH", state), ("HMGET", state, "holder", "token")]
+        notes = ("HSET", state, "token", self.token, "settled", 0, "format", FORMAT)
+        commands = [("MULTI",), notes, ("HSET", key, fields), ("EXEC",), *watch]
+        request = packed(commands)
+        seen = self._await_answer()
+        if seen != fence:
+            try:  # were only MULTI refused, the commands after it would run with no fence
+                seen = self._link.ask([("MULTI",), ("EXEC",), *watch])[-1]
+            except (Refused, StoreFull):
+                self._may_transact = False
+        if seen == fence:
+            self._link.send(commands, request)
+            self._unconfirmed = script
+        else:
+            self._link.send([script])
         self._on_call()
+
+    def _await_answer(self) -> list[bytes] | None:
+        """After a transaction, returns the holder and the token, which Redis now watches."""
+        script, self._unconfirmed = self._unconfirmed, None
+        if not script:
+            self._link.receive()
+            return None
+        results = seen = None
+        with suppress(Refused, StoreFull):
+            *_, results, _, seen = self._link.receive()
+        if not results:
+            self._link.ask([script])
+            return None
+        for result in results:
+            if isinstance(result, RedisError):
+                raise explained(result)
+        return seen

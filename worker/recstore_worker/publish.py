@@ -27,7 +27,7 @@ class Publisher:
 
     def __init__(self, stored: Stored, writer: Writer) -> None:
         self._stored, self._writer = stored, writer
-        self._standings = PublishedStandings(writer.keys.norms, stored.engine.items)
+        self._standings = PublishedStandings(writer.keys.norms, stored.item_fields)
         self._tables: dict[str, tuple[PublishedLists, PublishedCounters]] = {}
         self._peers: PublishedLists | None = None
         self._settings: Settings | None = None
@@ -93,20 +93,20 @@ class Publisher:
     def _follow(self, settings: Settings) -> None:
         """A hash whose lists change their length starts again, knowing nothing."""
         stored, keys, output = self._stored, self._writer.keys, self._stored.output
-        users, items, names = stored.engine.users, stored.engine.items, stored.item_names
+        users, items, names = stored.user_fields, stored.item_fields, stored.item_names
         held, self._tables, width = self._tables, {}, settings.neighbours
         for source in self.view.sources:
             if source not in held or held[source][0].width != width:
                 (lists, counters), compute = keys.table(source), partial(_neighbours, source)
                 held[source] = (
                     PublishedLists(lists, items, width, compute, names, ITEMS, output),
-                    PublishedCounters(counters, source, names, width, output),
+                    PublishedCounters(counters, items, source, names, width, output),
                 )
             self._tables[source] = held[source]
         if not self.view.peers:
             self._peers = None
         elif not self._peers or self._peers.width != width:
-            key, user_names = keys.similar_users, EscapedNames(users)
+            key, user_names = keys.similar_users, EscapedNames(users.numbering)
             self._peers = PublishedLists(key, users, width, _peers, user_names, USERS, output)
         if not self.is_built or self.recs.width != settings.recommendations:
             width = settings.recommendations

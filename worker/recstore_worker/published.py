@@ -8,7 +8,7 @@ from struct import error as StructError
 
 import numpy as np
 
-from recstore.domain.rows import Array, Numbering, names_of
+from recstore.domain.rows import Array, Numbering
 from recstore.domain.scoring import Standing
 from recstore.model.arrays import grown
 from recstore.model.jit import helper, kernel
@@ -17,9 +17,10 @@ from recstore.model.view import View
 from recstore.store.formats import standings
 from recstore.store.formats.counters import decode_counters
 from recstore.store.formats.counters_writer import encode_counters
+from recstore.store.formats.fields_writer import FieldNames
 from recstore.store.formats.lists import list_columns
 from recstore.store.formats.lists_writer import encode_lists
-from recstore.store.formats.names_writer import EscapedNames, Output
+from recstore.store.formats.names_writer import EscapedNames, Output, Values
 from recstore.store.formats.standings import encode_standings
 from recstore.store.writer import Writer
 
@@ -31,23 +32,24 @@ _DAMAGE = (ValueError, TypeError, AttributeError, KeyError, StructError)
 
 # Each owner's mark: nothing, or a summary of the value, or one of these.
 _UNKNOWN, _WRONG = -1, -2
+_NONE = Output().room(0, 0)
 
 
 class PublishedHash(ABC):
     """A value that is unknown is written when it is next touched."""
 
-    def __init__(self, key: str, owners: Numbering, width: int) -> None:
-        self.key, self.owners, self.width = key, owners, width
+    def __init__(self, key: str, fields: FieldNames, width: int) -> None:
+        self.key, self._field_names, self.owners, self.width = key, fields, fields.numbering, width
         self._marks = np.zeros(0, np.int64)
         self._new_mark = _UNKNOWN
 
     def publish(self, writer: Writer, view: View, owners: Array) -> None:
         for some in self.slices(owners):
             changed, values = self.take_changed(view, some)
-            if values:
-                writer.put(self.key, names_of(self.owners, changed), values)
+            if len(changed):
+                writer.put_values(self.key, self._field_names, changed, values)
 
-    def take_changed(self, view: View, owners: Array) -> tuple[Array, list[bytes]]:
+    def take_changed(self, view: View, owners: Array) -> tuple[Array, Values]:
         """Those whose value must be written, which is noted as done, and the values."""
         self._fit()
         return self._take_changed(view, owners)
@@ -76,7 +78,7 @@ class PublishedHash(ABC):
     def estimated_bytes(self, view: View) -> float:
         count = len(self.owners)
         sample = np.arange(0, count, count // _SAMPLED_OWNERS + 1)
-        return sum(map(len, self._encode(view, sample))) * count / max(1, len(sample))
+        return int(self._encode(view, sample).ends[-1]) * count / max(1, len(sample))
 
     def _fit(self) -> None:
         if (count := len(self.owners)) > len(self._marks):
@@ -86,10 +88,10 @@ class PublishedHash(ABC):
         self._marks = grown(self._marks, owners, self._new_mark)
 
     @abstractmethod
-    def _take_changed(self, view: View, owners: Array) -> tuple[Array, list[bytes]]: ...
+    def _take_changed(self, view: View, owners: Array) -> tuple[Array, Values]: ...
 
     @abstractmethod
-    def _encode(self, view: View, owners: Array) -> list[bytes]: ...
+    def _encode(self, view: View, owners: Array) -> Values: ...
 
     @abstractmethod
     def _adopt(self, owners: Array, values: list[bytes]) -> None: ...
@@ -98,7 +100,7 @@ class PublishedHash(ABC):
 class PublishedStandings(PublishedHash):
     """The mark is 1 for an item that has one; its fields are kept too."""
 
-    def __init__(self, key: str, items: Numbering) -> None:
+    def __init__(self, key: str, items: FieldNames) -> None:
         super().__init__(key, items, width=len(Standing._fields))
         self._fields = np.zeros((0, self.width))
 
@@ -106,13 +108,14 @@ class PublishedStandings(PublishedHash):
         super()._grow(owners)
         self._fields = grown(self._fields, owners)
 
-    def _take_changed(self, view: View, owners: Array) -> tuple[Array, list[bytes]]:
+    def _take_changed(self, view: View, owners: Array) -> tuple[Array, Values]:
         rows, differs = view.standings(owners), np.zeros(len(owners), np.bool_)
         _compare_standings(owners, rows, self._marks, self._fields, differs)
-        return owners[differs], encode_standings(rows[differs])
+        changed = owners[differs]
+        return changed, _standings(rows[differs]) if len(changed) else _NONE
 
-    def _encode(self, view: View, owners: Array) -> list[bytes]:
-        return encode_standings(view.standings(owners))
+    def _encode(self, view: View, owners: Array) -> Values:
+        return _standings(view.standings(owners))
 
     def _adopt(self, owners: Array, values: list[bytes]) -> None:
         if all(len(value) == standings.BYTES for value in values):
@@ -124,19 +127,25 @@ class PublishedCounters(PublishedHash):
     """The mark is a checksum, in which the order of the neighbours plays no part."""
 
     def __init__(
-        self, key: str, source: str, names: EscapedNames, width: int, output: Output
+        self,
+        key: str,
+        items: FieldNames,
+        source: str,
+        names: EscapedNames,
+        width: int,
+        output: Output,
     ) -> None:
-        super().__init__(key, names.numbering, width)
+        super().__init__(key, items, width)
         self._source, self._names, self._output = source, names, output
 
-    def _take_changed(self, view: View, owners: Array) -> tuple[Array, list[bytes]]:
+    def _take_changed(self, view: View, owners: Array) -> tuple[Array, Values]:
         rows, sums = view.sources[self._source].rows, np.empty(len(owners), np.int64)
         _sum_rows(owners, rows.size, rows.published, rows.members, rows.counts, sums)
         changed = owners[sums != self._marks[owners]]
         self._marks[owners] = sums
-        return changed, self._encode(view, changed) if len(changed) else []
+        return changed, self._encode(view, changed) if len(changed) else _NONE
 
-    def _encode(self, view: View, owners: Array) -> list[bytes]:
+    def _encode(self, view: View, owners: Array) -> Values:
         return encode_counters(view.sources[self._source].rows, owners, self._names, self._output)
 
     def _adopt(self, owners: Array, values: list[bytes]) -> None:
@@ -153,7 +162,7 @@ class PublishedLists(PublishedHash):
     def __init__(
         self,
         key: str,
-        owners: Numbering,
+        owners: FieldNames,
         width: int,
         compute: Callable[[View, Array], Lists],
         names: EscapedNames,
@@ -169,16 +178,16 @@ class PublishedLists(PublishedHash):
         super()._grow(owners)
         self._members, self._scores = grown(self._members, owners), grown(self._scores, owners)
 
-    def _take_changed(self, view: View, owners: Array) -> tuple[Array, list[bytes]]:
+    def _take_changed(self, view: View, owners: Array) -> tuple[Array, Values]:
         lists, differs = self._compute(view, owners), np.zeros(len(owners), np.bool_)
         _compare_lists(lists, self._marks, self._members, self._scores, differs)
         changed = differs.nonzero()[0]
-        return owners[changed], self._encoded(lists, changed) if len(changed) else []
+        return owners[changed], self._encoded(lists, changed) if len(changed) else _NONE
 
-    def _encode(self, view: View, owners: Array) -> list[bytes]:
+    def _encode(self, view: View, owners: Array) -> Values:
         return self._encoded(self._compute(view, owners), np.arange(len(owners)))
 
-    def _encoded(self, lists: Lists, which: Array) -> list[bytes]:
+    def _encoded(self, lists: Lists, which: Array) -> Values:
         return encode_lists(lists, which, self._names, self._head, self._output)
 
     def _adopt(self, owners: Array, values: list[bytes]) -> None:
@@ -186,6 +195,11 @@ class PublishedLists(PublishedHash):
         lists, is_usable = _as_lists(owners, rows, self._names.numbering, self.width)
         self._members[owners], self._scores[owners] = lists.members, lists.scores
         self._marks[owners] = np.where(is_usable, lists.size, _WRONG)
+
+
+def _standings(rows: Array) -> Values:
+    data, ends = encode_standings(rows)
+    return Values(data, np.concatenate(([0], ends)))
 
 
 def _as_lists(

@@ -14,6 +14,7 @@ from recstore.domain.via import Via
 from recstore.model.arrays import grown
 from recstore.model.engine import Engine
 from recstore.store.formats import details, tombstones
+from recstore.store.formats.fields_writer import FieldNames
 from recstore.store.formats.names_writer import EscapedNames, Output
 from recstore.store.formats.records_scan import scan_records
 from recstore.store.formats.records_writer import encode_records
@@ -35,6 +36,7 @@ class Stored:
         self._writer, keys = writer, writer.keys
         self.engine = engine = Engine(state.settings)
         self.item_names, self.output = EscapedNames(engine.items), Output()
+        self.user_fields, self.item_fields = FieldNames(engine.users), FieldNames(engine.items)
         self._type_names = EscapedNames(engine.types, blank=DEFAULT_TYPE)
         self._saved_settings = (
             state.settings if state.token and not state.has_outdated_settings else None
@@ -121,7 +123,7 @@ class Stored:
             end = totals.searchsorted(totals[first] + _RECORDS_PER_SLICE, "right")
             some, first, records = users[first:end], int(end), engine.ledger.records.arena
             values = encode_records(records, some, self.item_names, self._type_names, self.output)
-            self._writer.put(key, names_of(engine.users, some), values)
+            self._writer.put_values(key, self.user_fields, some, values)
             yield
 
     def _save_tombstones(self, scopes: Sequence[bytes]) -> None:

@@ -11,6 +11,7 @@ from recstore.domain.stamps import FOR_EVER
 from recstore.model.engine import Engine
 from recstore.model.jit import kernel
 from recstore.model.view import View
+from recstore.store.formats.fields_writer import FieldNames, encode_fields
 from recstore.store.formats.lists_writer import ITEMS
 from recstore.store.formats.names_writer import EscapedNames, Output
 from recstore.store.formats.records_writer import encode_records
@@ -52,8 +53,10 @@ def warm_up() -> None:
     names, output, users = EscapedNames(engine.items), Output(), view.touched.recommendations
     items, width = np.arange(len(engine.items)), settings.recommendations
     view.sources["similar"].lists(items)
-    recs = PublishedLists("", engine.users, width, View.recommend, names, ITEMS, output)
+    owners = FieldNames(engine.items)
+    recs = PublishedLists("", FieldNames(engine.users), width, View.recommend, names, ITEMS, output)
     recs.take_changed(view, users)
-    PublishedStandings("", engine.items).take_changed(view, items)
-    PublishedCounters("", "similar", names, settings.neighbours, output).take_changed(view, items)
+    PublishedStandings("", owners).take_changed(view, items)
+    counters = PublishedCounters("", owners, "similar", names, settings.neighbours, output)
+    list(encode_fields(owners, *counters.take_changed(view, items), 1, 1))
     encode_records(engine.ledger.records.arena, users, names, EscapedNames(engine.types), output)

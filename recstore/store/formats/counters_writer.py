@@ -12,23 +12,20 @@ from recstore.store.formats.names_writer import (
     EscapedNames,
     Output,
     Text,
-    copy,
-    cut,
-    name_of,
+    Values,
+    copy_name,
     write_little_endian,
 )
 
 _COUNT_BYTES = COUNT.size
 
 
-def encode_counters(
-    rows: Candidates, items: Array, names: EscapedNames, output: Output
-) -> list[bytes]:
+def encode_counters(rows: Candidates, items: Array, names: EscapedNames, output: Output) -> Values:
     text = names.text()
     each = rows.published * (COUNTER_BYTES + names.longest)
-    out, ends = output.room(len(items), len(items) * each)
-    _write_counters(rows, items, text, out, ends)
-    return cut(out, ends)
+    values = output.room(len(items), len(items) * each)
+    _write_counters(rows, items, text, *values)
+    return values
 
 
 @kernel
@@ -44,6 +41,6 @@ def _write_counters(rows: Candidates, items: Array, names: Text, out: Array, end
             out[at] = OPEN
             at += 1
             for member in rows.members[item, :size]:
-                at = copy(name_of(names, member), out, at)
+                at = copy_name(names, member, out, at)
             out[at - 1] = CLOSE
         ends[position + 1] = at

@@ -10,9 +10,10 @@ from recstore.store.formats.names_writer import (
     EscapedNames,
     Output,
     Text,
+    Values,
     copy,
-    cut,
-    name_of,
+    copy_name,
+    copy_word,
 )
 
 _LOWEST_EXPONENT = -300
@@ -20,18 +21,24 @@ _POWERS_OF_TEN = 10.0 ** np.arange(_LOWEST_EXPONENT, 301)
 _SCORE_BYTES = len("1.234e-300,")
 _SCORES_OPENING = np.frombuffer(b',"scores":[', np.uint8)
 _ZERO, _POINT, _COMMA, _MINUS, _EXPONENT, _END = b"0.,-e}"
+_ZEROS = np.frombuffer(b"0.000000", np.uint8)
+# For each of 1000 to 9999, a word: its digits, and last how many are not trailing zeros.
+_WORDS = np.zeros((9000, 8), np.uint8)
+_WORDS[:, :4] = _ZERO + np.arange(1000, 10_000)[:, None] // [1000, 100, 10, 1] % 10
+_WORDS[:, 7] = 4 - (_WORDS[:, 3::-1] != _ZERO).argmax(axis=1)
+_DIGITS = _WORDS.ravel()
 
 ITEMS, USERS = (np.frombuffer(head, np.uint8) for head in (b'{"items":[', b'{"users":['))
 
 
 def encode_lists(
     lists: Lists, which: Array, names: EscapedNames, head: Array, output: Output
-) -> list[bytes]:
+) -> Values:
     text = names.text()
     each = lists.members.shape[1] * (names.longest + _SCORE_BYTES)
-    out, ends = output.room(len(which), len(which) * each)
-    _write_lists(lists, which, text, head, out, ends)
-    return cut(out, ends)
+    values = output.room(len(which), len(which) * each)
+    _write_lists(lists, which, text, head, *values)
+    return values
 
 
 @kernel
@@ -44,7 +51,7 @@ def _write_lists(
         if size:
             at = copy(head, out, at)
             for member in lists.members[row, :size]:
-                at = copy(name_of(names, member), out, at)
+                at = copy_name(names, member, out, at)
             out[at - 1] = CLOSE
             at = copy(_SCORES_OPENING, out, at)
             power = -_LOWEST_EXPONENT
@@ -68,19 +75,15 @@ def _write_score(digits: int, exponent: int, out: Array, at: int) -> int:
     is_plain = -4 <= exponent <= 2
     point = exponent if is_plain else 0
     if point < 0:
-        out[at], out[at + 1] = _ZERO, _POINT
-        for zero in range(2, 1 - point):
-            out[at + zero] = _ZERO
+        copy_word(_ZEROS, 0, out, at)
         at += 1 - point
-    rest = np.uint32(digits)
-    for place, digit in enumerate((rest // 1000, rest // 100 % 10, rest // 10 % 10, rest % 10)):
-        out[at] = _ZERO + digit
-        at += 1
-        if place == point:
-            out[at] = _POINT
-            at += 1
-    while out[at - 1] == _ZERO and out[at - 2] != _POINT:
-        at -= 1
+        copy_word(_DIGITS, digits - 1000, out, at)
+        at += _DIGITS[8 * (digits - 1000) + 7]
+    else:
+        for place in range(4):
+            out[at + place + (place > point)] = _DIGITS[8 * (digits - 1000) + place]
+        out[at + point + 1] = _POINT
+        at += 1 + max(point + 2, _DIGITS[8 * (digits - 1000) + 7])
     if not is_plain:
         out[at], out[at + 1] = _EXPONENT, _MINUS
         at += 1 + (exponent < 0)

@@ -12,8 +12,8 @@ from recstore.store.formats.names_writer import (
     EscapedNames,
     Output,
     Text,
-    copy,
-    cut,
+    Values,
+    copy_name,
     name_of,
     write_little_endian,
 )
@@ -32,12 +32,12 @@ _VIEW_BYTES = len('"",')
 
 def encode_records(
     records: Arena, users: Array, items: EscapedNames, types: EscapedNames, output: Output
-) -> list[bytes]:
+) -> Values:
     item_text, type_text = items.text(), types.text()
     each = 2 * NUMBER_BYTES + items.longest + types.longest
-    out, ends = output.room(len(users), records.size[users].sum() * each)
-    _write_records(records, users, item_text, type_text, out, ends)
-    return cut(out, ends)
+    values = output.room(len(users), records.size[users].sum() * each)
+    _write_records(records, users, item_text, type_text, *values)
+    return values
 
 
 @kernel
@@ -68,12 +68,12 @@ def _write_history(history: Array, items: Text, types: Text, out: Array, at: int
     out[at] = OPEN
     at += 1
     for record in history:
-        at = copy(name_of(items, record.item), out, at)
+        at = copy_name(items, record.item, out, at)
     out[at - 1] = CLOSE
     if has_types:
         out[at], out[at + 1] = _TYPES_FOLLOW, OPEN
         at += 2
         for record in history:
-            at = copy(name_of(types, record.type), out, at)
+            at = copy_name(types, record.type, out, at)
         out[at - 1] = CLOSE
     return at

@@ -10,9 +10,10 @@ BYTES = _FIELDS.size
 """More than any float has as text."""
 
 
-def encode_standings(rows: Any) -> list[bytes]:
-    """From an array with a row for each. An item with no norm has none."""
-    return [_FIELDS.pack(*row) if row[0] else b"" for row in rows.tolist()]
+def encode_standings(rows: Any) -> tuple[Any, Any]:
+    """From an array with a row for each: bytes, and where each ends. With no norm, one has none."""
+    exists = rows[:, 0] > 0
+    return rows[exists].astype("<f8", copy=False).view("u1").ravel(), BYTES * exists.cumsum()
 
 
 def decode_standing(stored: bytes) -> Standing:
