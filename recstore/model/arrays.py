@@ -5,9 +5,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from recstore.domain.rows import Array
-from recstore.model.jit import inlined, kernel
+from recstore.model.jit import helper, inlined, kernel
 
 NOTHING = np.empty(0, np.int64)
+_MOST_PARTS = 10_000
+_BLOCK = 256
 
 
 def grown(array: Array, length: int, fill: float = 0) -> Array:
@@ -25,13 +27,56 @@ def take_marked(marks: Array) -> Array:
     return marked
 
 
+@helper
+def list_marked(marks: Array, found: Array) -> int:
+    """Returns how many. It passes over each block that has none at once."""
+    count = 0
+    for first in range(0, len(marks), _BLOCK):
+        block, is_any = marks[first : first + _BLOCK], False
+        for at in range(len(block)):
+            is_any |= block[at]
+        for at in range(len(block) if is_any else 0):
+            if block[at]:
+                found[count] = first + at
+                count += 1
+    return count
+
+
+class Marked:
+    """A set of numbers. Taking them costs nothing for those that are not in it."""
+
+    def __init__(self) -> None:
+        self._parts: list[Array] = []
+
+    def add(self, numbers: Array) -> None:
+        """They are distinct, and in order."""
+        self._parts.append(numbers)
+        if len(self._parts) > _MOST_PARTS:
+            self._parts = [self.take()]
+
+    def take(self) -> Array:
+        parts, self._parts = self._parts or [NOTHING], []
+        if len(parts) == 1:
+            return parts[0]
+        return runs(np.sort(np.concatenate(parts), kind="stable"))[0]
+
+
 def runs(keys: Array) -> tuple[Array, Array]:
     """For grouped keys: each distinct key, and the n + 1 bounds of their runs."""
-    edges = np.empty(len(keys) + 1, np.bool_)
-    edges[0] = edges[-1] = True
-    np.not_equal(keys[1:], keys[:-1], out=edges[1:-1])
-    bounds = edges.nonzero()[0]
-    return keys[bounds[:-1]], bounds
+    distinct, bounds = np.empty(len(keys), np.int64), np.empty(len(keys) + 1, np.int64)
+    count = _find_runs(keys, distinct, bounds)
+    return distinct[:count], bounds[: count + 1]
+
+
+@kernel
+def _find_runs(keys: Array, distinct: Array, bounds: Array) -> int:
+    count = 0
+    for at, key in enumerate(keys):
+        if not at or key != keys[at - 1]:
+            distinct[count], bounds[count] = key, at
+            count += 1
+    bounds[count] = len(keys)
+    return count
 
 
 class Arena(NamedTuple):
@@ -59,31 +104,61 @@ class Ragged:
         start, size, cells = self.arena
         return cells[start[number] : start[number] + size[number]]
 
+    def extend(self, rows: Array, bounds: Array) -> int:
+        """Make room in each row for its run of more cells. Returns the largest size to come."""
+        sizes = np.empty(len(rows), np.int64)
+        longest = _add_runs(self.arena.size, rows, bounds, sizes)
+        self.reserve(rows, sizes)
+        return longest
+
     def reserve(self, rows: Array, sizes: Array) -> bool:
         """Make room for that many cells in each of the distinct rows. Tells if any lacked it."""
-        short = (sizes > self._room[rows]).nonzero()[0]
-        if not len(short):
-            return False
-        rows, rooms = rows[short], sizes[short] + sizes[short] // 4 + 2
-        self._room[rows] = rooms
-        cells = self.arena.cells
-        if self._end + rooms.sum() > len(cells):
+        end = _make_room(self.arena, rows, sizes, self._room, self._end)
+        if end > len(self.arena.cells):
             # Moving every row to a new arena also closes the gaps that moved rows left.
-            rows, self._end = self._room.nonzero()[0], 0
-            cells = np.empty(2 * self._room.sum(), cells.dtype)
-        self._end = _move_rows(self.arena, rows, self._room, cells, self._end)
-        self.arena = Arena(self.arena.start, self.arena.size, cells)
-        return True
+            cells = np.empty(2 * self._room.sum(), self.arena.cells.dtype)
+            self._end = _move_rows(self.arena, self._room, cells)
+            self.arena = Arena(self.arena.start, self.arena.size, cells)
+            return True
+        has_moved, self._end = end > self._end, end
+        return has_moved
 
 
 @kernel
-def _move_rows(arena: Arena, rows: Array, room: Array, target: Array, end: int) -> int:
-    for row in rows:
-        for offset in range(arena.size[row]):
-            target[end + offset] = arena.cells[arena.start[row] + offset]
-        arena.start[row] = end
+def _add_runs(held: Array, rows: Array, bounds: Array, sizes: Array) -> int:
+    longest = 0
+    for at, row in enumerate(rows):
+        sizes[at] = held[row] + bounds[at + 1] - bounds[at]
+        longest = max(longest, sizes[at])
+    return longest
+
+
+@kernel
+def _make_room(arena: Arena, rows: Array, sizes: Array, room: Array, end: int) -> int:
+    """Returns the new end. If that is past the arena's, some rows are still to be moved."""
+    for at, row in enumerate(rows):
+        if sizes[at] > room[row]:
+            room[row] = sizes[at] + sizes[at] // 4 + 2
+            if end + room[row] <= len(arena.cells):
+                _move_row(arena, row, arena.cells, end)
+            end += room[row]
+    return end
+
+
+@kernel
+def _move_rows(arena: Arena, room: Array, target: Array) -> int:
+    end = 0
+    for row in range(len(room)):
+        _move_row(arena, row, target, end)
         end += room[row]
     return end
+
+
+@inlined
+def _move_row(arena: Arena, row: int, target: Array, start: int) -> None:
+    for offset in range(arena.size[row]):
+        target[start + offset] = arena.cells[arena.start[row] + offset]
+    arena.start[row] = start
 
 
 @inlined

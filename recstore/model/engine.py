@@ -11,7 +11,7 @@ from recstore.domain.scoring import tables_of
 from recstore.domain.settings import Settings, Stage
 from recstore.domain.stamps import FOR_EVER, NO_STAMP
 from recstore.domain.strength import IGNORED, Rules, code_of, rules_of
-from recstore.model.arrays import NOTHING, grown, take_marked
+from recstore.model.arrays import NOTHING, Marked, grown
 from recstore.model.graph import Graph
 from recstore.model.ids import Ids
 from recstore.model.ledger import ANY, RECORD, Ledger, Scope
@@ -40,8 +40,7 @@ class Engine:
         self._newest = {by: NewestFinder(by) for by in (None, *OF_LIKES)}
         self._sources: dict[str, Source] = {}
         self._forget_types()
-        self._acted = np.zeros(0, np.bool_)
-        self._unsaved = np.zeros(0, np.bool_)
+        self._acted, self._unsaved = Marked(), Marked()
         self._rehidden: set[int] = set()
         self._changed_pairs = 0
         self._outdated = Stage.LIKES
@@ -93,7 +92,7 @@ class Engine:
 
     def note_acted(self, users: Iterable[str]) -> Array:
         """Their records are saved again, and their lists are among the next view's touched."""
-        numbers = self.users.numbers(users)
+        numbers = np.unique(self.users.numbers(users))
         self._fit()
         self._note(numbers, 0)
         return numbers
@@ -143,12 +142,12 @@ class Engine:
 
     def take_unsaved_users(self) -> Array:
         """Those whose records may have changed since the last call."""
-        return take_marked(self._unsaved)
+        return self._unsaved.take()
 
     def update(self) -> View:
         """Bring counters and neighbours up to date with the records and the settings."""
         self._expire_view()
-        users, rehidden = take_marked(self._acted), np.array(list(self._rehidden), np.int64)
+        users, rehidden = self._acted.take(), np.array(list(self._rehidden), np.int64)
         limit = max(_LEAST_WORTH_A_BUILD, _BUILD_SHARE * self.ledger.sizes.pairs)
         if self._changed_pairs > limit or (self._outdated < Stage.NONE and len(users)):
             self._outdated = Stage.LIKES
@@ -180,7 +179,7 @@ class Engine:
     def build_graph(self) -> Graph:
         """The likes alone, from scratch."""
         graph, records = Graph(self.settings.max_history), self.ledger.records.arena
-        graph.grow(len(self._acted), len(self.hidden))
+        graph.grow(len(records.size), len(self.hidden))
         graph.build(records, np.arange(len(self.users)), self._rules(), self.items.ranks())
         return graph
 
@@ -244,12 +243,14 @@ class Engine:
 
     def _note(self, users: Array, pairs: int) -> None:
         self._expire_view()
-        self._acted[users] = self._unsaved[users] = True
+        self._acted.add(users)
+        self._unsaved.add(users)
         self._changed_pairs += pairs
 
     def _fit(self) -> None:
         """Keep room in every array for all known ids, and a few more."""
-        held = (len(self._acted), len(self.hidden), len(self.ledger.type_counts))
+        ledger = self.ledger
+        held = (len(ledger.records.arena.size), len(self.hidden), len(ledger.type_counts))
         needed = (len(self.users), len(self.items), len(self.types))
         if held[0] > needed[0] and held[1] > needed[1] and held[2] > needed[2]:
             return
@@ -257,7 +258,6 @@ class Engine:
             room if room > count else count + count // 8 + 16
             for room, count in zip(held, needed, strict=True)
         )
-        self._acted, self._unsaved = grown(self._acted, users), grown(self._unsaved, users)
         self.hidden = grown(self.hidden, items)
         self.ledger.grow(users, items, types)
         self._tags.grow(items)

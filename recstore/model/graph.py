@@ -35,6 +35,8 @@ class Changes(NamedTuple):
 
     def swapped(self) -> "Changes":
         """The same changes with users in the role of items."""
+        if len(self.item) < 2:
+            return Changes(self.item, self.user, self.old, self.new)
         order = self.item.argsort(kind="stable")
         return Changes(self.item[order], self.user[order], self.old[order], self.new[order])
 
@@ -83,7 +85,7 @@ class Graph:
         self._ratings_above_by_user = grown(self._ratings_above_by_user, users)
         self.meanings.grow(users)
         self.likers_by_meaning = grown(self.likers_by_meaning, items)
-        self._meanings = np.zeros(items, np.uint8)
+        self._meanings, self._old_items = np.zeros(items, np.uint8), np.empty(items, np.int64)
         self.returners = grown(self.returners, items)
         self._pairs = np.zeros(items, _PAIR)
         self._before = grown(self._before, items)
@@ -110,13 +112,13 @@ class Graph:
         if self.by_user.reserve(users, sizes):
             self.meanings.reserve(users, sizes)
         likes = self.by_user.arena
-        room = int(sizes.sum() + likes.size[users].sum()) if track else 0
-        changes = Changes(*np.empty((2, room), np.int64), *np.empty((2, room)))
-        longest = sizes.max(initial=0)
-        old_items, slots, newness = (
-            np.empty(size, np.int64) for size in (len(self._pairs), 4 * longest + 2, longest)
+        longest, room = _measure(sizes, likes.size, users)
+        user, item = np.empty(room * track, np.int64), np.empty(room * track, np.int64)
+        changes = Changes(user, item, old := np.empty(room * track), new := np.empty(room * track))
+        slots, newness = np.empty(4 * longest + 2, np.int64), np.empty(longest, np.int64)
+        scratch = _Scratch(
+            self._pairs, self._before, self._meanings, self._old_items, slots, newness
         )
-        scratch = _Scratch(self._pairs, self._before, self._meanings, old_items, slots, newness)
         tallies = _Tallies(
             self._ratings_above_by_user, self.returners, self.meanings.arena, self.likers_by_meaning
         )
@@ -124,7 +126,16 @@ class Graph:
             records, likes, users, rules, self._max_history, ranks, scratch, tallies, changes
         )
         self.ratings_above_max += more_above
-        return Changes(*(column[:count] for column in changes))
+        return Changes(user[:count], item[:count], old[:count], new[:count])
+
+
+@kernel
+def _measure(records: Array, likes: Array, users: Array) -> tuple[int, int]:
+    """The longest history, and the most strengths that can change."""
+    longest = total = 0
+    for at, user in enumerate(users):
+        longest, total = max(longest, records[at]), total + records[at] + likes[user]
+    return longest, total
 
 
 @kernel
@@ -271,7 +282,7 @@ def _transpose(by_user: Arena, users: Array, by_item: Arena) -> None:
 def patch_rows(rows: Ragged, changes: Changes, marked: Array) -> None:
     """Apply changes to the unordered rows that `changes.user` names. `marked` is scratch."""
     owners, bounds = runs(changes.user)
-    rows.reserve(owners, rows.arena.size[owners] + (bounds[1:] - bounds[:-1]))
+    rows.extend(owners, bounds)
     _patch_rows(rows.arena, changes, bounds, marked)
 
 

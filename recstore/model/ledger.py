@@ -9,7 +9,7 @@ from recstore.domain.records import MAX_REPEATS
 from recstore.domain.rows import Array
 from recstore.domain.stamps import NO_STAMP, PROVISIONAL
 from recstore.model.arrays import NOTHING, Arena, Ragged, cells_of, grown, runs
-from recstore.model.jit import helper, kernel
+from recstore.model.jit import helper, inlined, kernel
 
 RECORD = np.dtype([("stamp", "i8"), ("value", "f8"), ("item", "i4"), ("type", "i4")], align=True)
 ANY = -1
@@ -36,6 +36,13 @@ class Sizes(NamedTuple):
     pairs: int
 
 
+class _Tallies(NamedTuple):
+    holders: Array
+    type_counts: Array
+    is_met: Array
+    """By item, and false between uses."""
+
+
 class Ledger:
     def __init__(self) -> None:
         self.records = Ragged(RECORD)
@@ -43,13 +50,12 @@ class Ledger:
         """For each item, how many users have a record of it."""
         self.type_counts = np.zeros(0, np.int64)
         self.sizes = Sizes(0, 0, 0)
-        self._is_met = np.zeros(0, np.bool_)
 
     def grow(self, users: int, items: int, types: int) -> None:
         self.records.grow(users)
         self.holders = grown(self.holders, items)
         self.type_counts = grown(self.type_counts, types)
-        self._is_met = grown(self._is_met, items)
+        self._tallies = _Tallies(self.holders, self.type_counts, np.zeros(items, np.bool_))
 
     def add(self, user: Array, records: Array) -> Array:
         """Merge in records that come in queue order. Returns their distinct users."""
@@ -57,19 +63,11 @@ class Ledger:
             order = np.lexsort((records["stamp"], user))
             user, records = user[order], records.take(order)
         users, bounds = runs(user)
-        sizes = self.records.arena.size[users] + (bounds[1:] - bounds[:-1])
-        self.records.reserve(users, sizes)
-        longest = sizes.max(initial=0)
-        self._tally(users, -1)
-        _merge(
-            self.records.arena,
-            users,
-            bounds,
-            records,
-            np.empty(4 * longest, np.int64),
-            np.empty(longest, np.int64),
+        longest = self.records.extend(users, bounds)
+        slots, newness = np.empty(4 * longest, np.int64), np.empty(longest, np.int64)
+        self._resize(
+            _add(self.records.arena, users, bounds, records, slots, newness, self._tallies)
         )
-        self._tally(users, 1)
         return users
 
     def count(self, users: Array, scope: Scope) -> Array:
@@ -79,17 +77,28 @@ class Ledger:
         return counts
 
     def drop(self, users: Array, scope: Scope) -> None:
-        self._tally(users, -1)
-        _drop(self.records.arena, users, scope)
-        self._tally(users, 1)
+        self._resize(_drop(self.records.arena, users, scope, self._tallies))
 
-    def _tally(self, users: Array, sign: int) -> None:
-        arena = self.records.arena
-        change = _tally(arena, users, sign, self.holders, self.type_counts, self._is_met)
+    def _resize(self, change: tuple[int, int, int]) -> None:
         self.sizes = Sizes(*map(add, self.sizes, change))
 
 
 @kernel
+def _add(
+    arena: Arena,
+    users: Array,
+    bounds: Array,
+    incoming: Array,
+    slots: Array,
+    newness: Array,
+    tallies: _Tallies,
+) -> tuple[int, int, int]:
+    change = _tally(arena, users, -1, tallies, (0, 0, 0))
+    _merge(arena, users, bounds, incoming, slots, newness)
+    return _tally(arena, users, 1, tallies, change)
+
+
+@helper
 def _merge(
     arena: Arena,
     users: Array,
@@ -188,7 +197,8 @@ def _count(arena: Arena, users: Array, scope: Scope, counts: Array) -> None:
 
 
 @kernel
-def _drop(arena: Arena, users: Array, scope: Scope) -> None:
+def _drop(arena: Arena, users: Array, scope: Scope, tallies: _Tallies) -> tuple[int, int, int]:
+    change = _tally(arena, users, -1, tallies, (0, 0, 0))
     for user in users:
         row, size = cells_of(arena, user), 0
         for record in row:
@@ -196,14 +206,15 @@ def _drop(arena: Arena, users: Array, scope: Scope) -> None:
                 row[size] = record
                 size += 1
         arena.size[user] = size
+    return _tally(arena, users, 1, tallies, change)
 
 
-@kernel
+@inlined
 def _tally(
-    arena: Arena, users: Array, sign: int, holders: Array, type_counts: Array, is_met: Array
+    arena: Arena, users: Array, sign: int, tallies: _Tallies, change: tuple[int, int, int]
 ) -> tuple[int, int, int]:
-    """Count these users in or out. Returns the change of the `Sizes`."""
-    present = items = pairs = 0
+    """Count these users in or out. Returns the change of the `Sizes` so far."""
+    (holders, type_counts, is_met), (present, items, pairs) = tallies, change
     for user in users:
         row = cells_of(arena, user)
         present += sign * (len(row) > 0)

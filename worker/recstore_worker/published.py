@@ -44,7 +44,8 @@ class PublishedHash(ABC):
         self._new_mark = _UNKNOWN
 
     def publish(self, writer: Writer, view: View, owners: Array) -> None:
-        for some in self.slices(owners):
+        is_few = 0 < len(owners) * self.width <= _ENTRIES_PER_SLICE
+        for some in (owners,) if is_few else self.slices(owners):
             changed, values = self.take_changed(view, some)
             if len(changed):
                 writer.put_values(self.key, self._field_names, changed, values)
@@ -139,10 +140,9 @@ class PublishedCounters(PublishedHash):
         self._source, self._names, self._output = source, names, output
 
     def _take_changed(self, view: View, owners: Array) -> tuple[Array, Values]:
-        rows, sums = view.sources[self._source].rows, np.empty(len(owners), np.int64)
-        _sum_rows(owners, rows.size, rows.published, rows.members, rows.counts, sums)
-        changed = owners[sums != self._marks[owners]]
-        self._marks[owners] = sums
+        rows, changed = view.sources[self._source].rows, np.empty(len(owners), np.int64)
+        columns = (rows.size, rows.published, rows.members, rows.counts)
+        changed = changed[: _compare_sums(owners, *columns, self._marks, changed)]
         return changed, self._encode(view, changed) if len(changed) else _NONE
 
     def _encode(self, view: View, owners: Array) -> Values:
@@ -151,8 +151,8 @@ class PublishedCounters(PublishedHash):
     def _adopt(self, owners: Array, values: list[bytes]) -> None:
         rows = [(list(row), list(row.values())) for row in map(decode_counters, values)]
         lists, is_usable = _as_lists(owners, rows, self.owners, self.width)
-        each, sums = np.arange(len(owners)), np.empty(len(owners), np.int64)
-        _sum_rows(each, lists.size, self.width, lists.members, lists.scores, sums)
+        each, (sums, changed) = np.arange(len(owners)), np.zeros((2, len(owners)), np.int64)
+        _compare_sums(each, lists.size, self.width, lists.members, lists.scores, sums, changed)
         self._marks[owners] = np.where(is_usable, sums, _WRONG)
 
 
@@ -248,15 +248,25 @@ def _compare_lists(
 
 
 @kernel
-def _sum_rows(
-    rows: Array, sizes: Array, width: int, members: Array, counts: Array, sums: Array
-) -> None:
-    for at, row in enumerate(rows):
+def _compare_sums(
+    rows: Array,
+    sizes: Array,
+    width: int,
+    members: Array,
+    counts: Array,
+    sums: Array,
+    changed: Array,
+) -> int:
+    """Replace the rows' checksums, list the rows whose one was another, and return how many."""
+    count = 0
+    for row in rows:
         total = np.uint64(0)
         for place in range(sizes[row] if sizes[row] < width else width):
             counter = np.float64(counts[row, place]).view(np.uint64)
             total += _scramble(_scramble(counter) + np.uint64(members[row, place]))
-        sums[at] = total >> np.uint64(1)
+        checksum, changed[count] = np.int64(total >> np.uint64(1)), row
+        count, sums[row] = count + (checksum != sums[row]), checksum
+    return count
 
 
 @helper

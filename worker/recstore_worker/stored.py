@@ -1,6 +1,7 @@
 """The worker's copy of what a namespace stores: loaded from Redis, and saved back as it changes."""
 
 from collections.abc import Callable, Iterator, Sequence
+from itertools import pairwise
 
 import numpy as np
 
@@ -11,7 +12,7 @@ from recstore.domain.rules import Contents
 from recstore.domain.stamps import QueueClock
 from recstore.domain.tombstones import Tombstones
 from recstore.domain.via import Via
-from recstore.model.arrays import grown
+from recstore.model.arrays import grown, runs
 from recstore.model.engine import Engine
 from recstore.store.formats import details, tombstones
 from recstore.store.formats.fields_writer import FieldNames
@@ -118,10 +119,12 @@ class Stored:
 
     def _save_records(self, users: Array) -> Iterator[None]:
         engine, key = self.engine, self._writer.keys.records
-        totals, first = engine.ledger.records.arena.size[users].cumsum(), 0
-        while first < len(users):
-            end = totals.searchsorted(totals[first] + _RECORDS_PER_SLICE, "right")
-            some, first, records = users[first:end], int(end), engine.ledger.records.arena
+        ends = [len(users)] * bool(len(users))
+        if len(users) > 1:
+            slices = engine.ledger.records.arena.size[users].cumsum() // _RECORDS_PER_SLICE
+            ends = runs(slices)[1][1:].tolist()
+        for first, end in pairwise([0, *ends]):
+            some, records = users[first:end], engine.ledger.records.arena
             values = encode_records(records, some, self.item_names, self._type_names, self.output)
             self._writer.put_values(key, self.user_fields, some, values)
             yield

@@ -8,7 +8,7 @@ import numpy as np
 
 from recstore.domain.rows import Array
 from recstore.domain.settings import Settings
-from recstore.model.arrays import NOTHING, Arena, Ragged, cells_of, grown, take_marked
+from recstore.model.arrays import NOTHING, Arena, Ragged, cells_of, grown, list_marked
 from recstore.model.graph import Changes
 from recstore.model.jit import THREADS, helper, kernel, share_out
 from recstore.model.ranking import Lists, Scratch
@@ -98,7 +98,7 @@ class Source(ABC):
         self._heavy = HeavyRows(
             items, likes, self.dense_bytes_per_like, self.is_symmetric, min_common
         )
-        self._marks = Marks(*np.zeros((2, items), np.bool_))
+        self._marks, self._found = Marks(*np.zeros((2, items), np.bool_)), np.empty(items, np.int64)
         self._scratch = [Scratch.of(items, self.is_symmetric) for _ in range(THREADS)]
         self._patches = np.empty((THREADS, items + _PATCHES_AT_ONCE), PATCH)
 
@@ -116,23 +116,17 @@ class Source(ABC):
     def update(self, batch: Batch, context: Context) -> tuple[Array, Array]:
         """Returns the items whose counters or norm may have changed, and those whose list may."""
         marks, rows = self._marks, self.rows
-        marks.changed[batch.changes.item] = marks.changed[batch.rehidden] = True
-        if len(batch.retagged.changed):
-            marks.changed[batch.retagged.changed] = marks.exposed[batch.retagged.exposed] = True
+        _mark(marks, batch.changes.item, batch.rehidden, *batch.retagged)
         self._absorb(batch, context)
-        changed, state = marks.changed.nonzero()[0], self._counters()
+        changed, state = self._found[: _evict(rows, marks, self._found)].copy(), self._counters()
         old_divisors = self._count_norms(changed, context.hidden)
-        if len(exposed := take_marked(marks.exposed)):
-            candidates.evict(rows, exposed, marks.changed)
         self._admit(state, changed)
         self._patch(state, changed, old_divisors, context.ranks)
-        marks.changed[changed] = False
-
-        touched = take_marked(rows.touched)
-        ran_short = (rows.size[touched] < rows.published) & (rows.bound_key[touched] > 0)
-        if len(short := touched[ran_short]):
-            self._rank(state, short, context.ranks)
-            rows.touched[short] = False
+        count, short = _finish(rows, marks, changed, self._found)
+        touched = self._found[:count].copy()
+        if short:
+            self._rank(state, touched[:short], context.ranks)
+            rows.touched[touched[:short]] = False
         return changed, touched
 
     def lists(self, items: Array) -> Lists:
@@ -177,25 +171,27 @@ class Source(ABC):
     def _patch(self, state: Counters, items: Array, old_divisors: Array, ranks: Array) -> None:
         """In two steps, so that no two threads write to one row."""
         rows, changed = self.rows, self._marks.changed
-        is_done = np.zeros(len(items), np.bool_)
+        lanes = THREADS if len(items) >= _ROWS_WORTH_THREADS else 1
+        places = list(range(lanes))
 
-        def rank(lane: int, lanes: int) -> Array:
-            own, patches = todo[lane::lanes], self._patches[lane]
-            done, listed = candidates.rank_changed_rows(
+        def rank(lane: int, _: int) -> Array:
+            scratch, patches = self._scratch[lane], self._patches[lane]
+            places[lane], listed = candidates.rank_changed_rows(
                 state,
                 rows,
-                items[own],
-                old_divisors[own],
+                items,
+                old_divisors,
                 changed,
                 ranks,
-                self._scratch[lane],
+                scratch,
                 patches,
+                places[lane],
+                lanes,
             )
-            is_done[own[:done]] = True
             return patches[:listed]
 
-        while len(todo := (~is_done).nonzero()[0]):
-            for patches in share_out(rank, todo, _ROWS_WORTH_THREADS):
+        while min(places) < len(items):
+            for patches in share_out(rank, items, _ROWS_WORTH_THREADS):
                 if len(patches):
                     apply = partial(candidates.apply_patches, rows, patches, ranks)
                     share_out(apply, patches, _PATCHES_WORTH_THREADS)
@@ -205,6 +201,39 @@ class Source(ABC):
             candidates.rank_rows(state, self.rows, items, ranks, self._scratch[lane], lane, lanes)
 
         share_out(rank, items, _ROWS_WORTH_THREADS)
+
+
+@kernel
+def _mark(marks: Marks, liked: Array, rehidden: Array, retagged: Array, exposed: Array) -> None:
+    for items in (liked, rehidden, retagged):
+        for item in items:
+            marks.changed[item] = True
+    for item in exposed:
+        marks.exposed[item] = True
+
+
+@kernel
+def _evict(rows: Candidates, marks: Marks, found: Array) -> int:
+    """Clears the exposed. Then lists the changed in `found`, and returns how many."""
+    exposed = found[: list_marked(marks.exposed, found)]
+    candidates.evict(rows, exposed, marks.changed)
+    for item in exposed:
+        marks.exposed[item] = False
+    return list_marked(marks.changed, found)
+
+
+@kernel
+def _finish(rows: Candidates, marks: Marks, changed: Array, found: Array) -> tuple[int, int]:
+    """Lists the touched rows, first those that ran short. Returns how many of each."""
+    for item in changed:
+        marks.changed[item] = False
+    count, short = list_marked(rows.touched, found), 0
+    for at, item in enumerate(found[:count]):
+        rows.touched[item] = False
+        if rows.size[item] < rows.published and rows.bound_key[item] > 0:
+            found[at], found[short] = found[short], item
+            short += 1
+    return count, short
 
 
 @kernel

@@ -88,7 +88,7 @@ def _rank_row(rows: Candidates, item: int, count: int, ranks: Array, scratch: Sc
     rows.size[item], rows.touched[item] = size, True
 
 
-@kernel
+@helper
 def evict(rows: Candidates, items: Array, changed: Array) -> None:
     """Take changed items out of rows where their counter may have fallen, even to nothing."""
     for item in items:
@@ -112,15 +112,18 @@ def rank_changed_rows(
     ranks: Array,
     scratch: Scratch,
     patches: Array,
+    first: int,
+    step: int,
 ) -> tuple[int, int]:
     """Rank each changed item's own row, and list its entries to correct in unchanged rows.
 
-    Stops before `patches` could overflow. Returns how many items and patches are done.
+    Stops before `patches` could overflow. Returns where to go on, and how many it listed.
     """
     listed = 0
-    for at, item in enumerate(items):
+    for at in range(first, len(items), step):
         if listed + len(changed) > len(patches):
             return at, listed
+        item = items[at]
         divisor = rows.divisor[item]
         # After `evict`, no listed counter has fallen, so this caps both the old and the new key.
         cap = _ROUNDING_MARGIN / (divisor if divisor < old_divisors[at] else old_divisors[at])

@@ -24,14 +24,14 @@ def encode_fields(
     names: FieldNames, owners: Array, values: Values, most_fields: int, most_bytes: int
 ) -> Iterator[Encoded]:
     """In parts of about that size. An empty value is left out."""
-    text, (_, ends), first = names.text(), values, 0
+    text, (data, ends), first = names.text(), values, 0
     while first < len(owners):
-        end = min(first + most_fields, len(owners))
-        if ends[end] - ends[first] > most_bytes:
-            end = max(first + 1, int(ends.searchsorted(ends[first] + most_bytes)) - 1)
-        room = ends[end] - ends[first] + (end - first) * (names.longest + _FRAME_BYTES)
+        end, start = min(first + most_fields, len(owners)), ends.item(first)
+        if ends.item(end) - start > most_bytes:
+            end = max(first + 1, int(ends.searchsorted(start + most_bytes)) - 1)
+        room = ends.item(end) - start + (end - first) * (names.longest + _FRAME_BYTES)
         out = np.empty(room, np.uint8)
-        fields, size = _write_fields(text, owners[first:end], values.data, ends[first:], out)
+        fields, size = _write_fields(text, owners[first:end], data, ends[first:], out)
         yield Encoded(2 * fields, out.data[:size])
         first = end
 
