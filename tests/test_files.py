@@ -214,9 +214,9 @@ def test_lookalikes_cost_no_row_and_merge_no_ids(content, options, pairs):
         ("u1\tCrosby, Stills, Nash\nu2\tA, B, C\n", BY_NUMBER, "--delimiter"),
         ("user,item,time\nu,A,20240105\nu,B,0\n", {}, "--time-format"),
         ("user,item,time\nu,A,01/02/24\n", {"time_format": "%d/%m/%Y"}, "time cannot be read"),
-        ('user\titem\nu1\t"A\nu2\t12"\n', {}, "--no-quotes"),
-        ('{"user": {"id": 1}, "item": "A"}\n{"user": 1, "item": ["A"]}', {}, "is missing"),
-        ('{"user": 9.007199254740992e22, "item": "A"}', {}, "user is missing"),
+        ('user\titem\nu1\t"A\n', {}, "--no-quotes"),
+        ('{"user": {"id": 1}, "item": "A"}\n{"user": 1, "item": "B"}', {}, "several columns"),
+        ('{"user": 9.007199254740992e22, "item": "A"}', {}, "lost digits"),
         ("user,item,type\nu,A,\u2003\n", {}, "type is blank"),
     ],
 )

@@ -38,9 +38,8 @@ def replay(
         session.prepare_stand_in()
     with workspace() as space:
         with progress("Reading"):
-            source = Interactions(
-                space, files, options if dry_run else _keeping_rejects(options, files)
-            )
+            options = options if dry_run else _keeping_rejects(options, files)
+            source = Interactions(space, files, options, session.client.settings())
         stream, outlet = session.client.stream, None if dry_run else session
         with progress("Loading", source.report.accepted) as advance:
             summary = run_replay(stream, source, outlet, advance) | {"dry_run": dry_run}
@@ -91,7 +90,7 @@ def items(
         bool, typer.Option("--hide-missing", help="Show the file's items, and hide all others.")
     ] = False,
 ) -> None:
-    """Load titles, tags and hidden flags from a catalogue."""
+    """Load titles, tags, attributes and times from a catalogue."""
     from recstore.files.catalogue import Catalogue
     from recstore.files.workspace import workspace
     from recstore.operations.replay import load_catalogue

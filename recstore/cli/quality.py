@@ -99,6 +99,9 @@ def _read_namespace(session: Session) -> _Data:
 
 
 def _note_skipped(report: "Report") -> None:
+    for file in report.files:
+        for sentence in file["notes"]:
+            note(f"{file['file']}: {sentence}")
     for cause in report.causes.values():
         note(f"{cause['file']}: skipped {cause['count']:,} rows: {cause['cause']}")
 

@@ -27,18 +27,27 @@ FILE_FLAGS = [
     _flag("encoding", str, "Such as cp1252, latin-1 or utf-16.", "utf-8"),
     _flag("header", bool | None, "Whether the file has one.", None, "--header/--no-header"),
     _flag("quotes", bool, "Whether a quote can enclose a cell.", True, "--quotes/--no-quotes"),
+    _flag("table", str | None, "A table of a database, a sheet, or a member of a zip archive."),
+    _flag("where", str | None, "A SQL condition on the file's columns."),
+    _flag("decimal", Literal[".", ","] | None, "The decimal mark of numbers."),
+    _flag("time_format", str | None, "Such as %d/%m/%Y; or unix, excel or julian."),
     _flag("rejects", Path | None, "Where to write the rows that are skipped."),
+]
+ITEM_FLAGS = [
+    _flag("tags", list[str], "A column of tags, or none. May be repeated.", []),
+    _flag("attributes", list[str], "A column, or NAME=COLUMN. May be repeated.", [], "--attr"),
 ]
 EVENT_FLAGS = [
     _flag("wide", bool, "A matrix: a row for each user, a column for each item.", False, "--wide"),
-    _flag("decimal", Literal[".", ","] | None, "The decimal mark of the values."),
-    _flag("time_format", str | None, "Such as %d/%m/%Y; or unix, or excel."),
     _flag("as_type", str | None, "The type of rows that have none."),
     _flag("as_of", str | None, "The time of rows that have none."),
 ]
 Files = Annotated[
     list[Path],
-    typer.Argument(help="CSV, JSON, Parquet, gzip; - is standard input.", readable=False),
+    typer.Argument(
+        help="CSV, JSON, Parquet, workbooks, SQLite, gzip, zip; - is standard input.",
+        readable=False,
+    ),
 ]
 
 
@@ -47,7 +56,8 @@ def with_flags(
 ) -> Callable[[Callable[..., None]], Callable[..., None]]:
     """Replace a command's `options` parameter with flags: one for each field's column, and more."""
     columns = [
-        _flag(name, str | None, f"The {name} column: name, number or none.") for name in fields
+        _flag(name, str | None, f"The {name} column: name, path, number or none.")
+        for name in fields
     ]
 
     def decorate(function: Callable[..., None]) -> Callable[..., None]:
@@ -65,7 +75,9 @@ def with_flags(
 
 
 reads_events = with_flags(("user", "item", "type", "value", "time"), FILE_FLAGS + EVENT_FLAGS)
-reads_items = with_flags(("item", "title", "tags", "hidden"), FILE_FLAGS)
+reads_items = with_flags(
+    ("item", "title", "hidden", "published", "expires"), ITEM_FLAGS + FILE_FLAGS
+)
 
 
 def print_reading(summary: dict[str, Any]) -> None:
@@ -76,7 +88,11 @@ def print_reading(summary: dict[str, Any]) -> None:
             say(f"  lines passed over above the header: {file['title_lines']}")
         if file["ignored"]:
             say(f"  ignored: {', '.join(file['ignored'])}")
+        for sentence in file["notes"]:
+            say(f"  {sentence}")
     counts = f"{summary['accepted']:,} accepted, {summary['skipped']:,} skipped"
+    if summary["passed_over"]:
+        counts += f", {summary['passed_over']:,} passed over"
     say(f"Read {summary['read']:,} rows: {counts}.")
     if summary["causes"]:
         rows = (

@@ -7,7 +7,7 @@ from recstore.domain.events import DEFAULT_TYPE
 from recstore.domain.settings import Settings
 from recstore.domain.strength import POOR_RATING
 
-Column: TypeAlias = Literal["rating", "unnamed", "other"]
+ColumnName: TypeAlias = Literal["rating", "unnamed", "other"]
 """What the name of a file's value column says."""
 Counts: TypeAlias = Mapping[float, int]
 """How often each value occurs."""
@@ -28,7 +28,7 @@ def scale_of(counts: Counts) -> float | None:
 
 
 def rating_settings(
-    values: Mapping[str, Counts], column: Column, settings: Settings
+    values: Mapping[str, Counts], column: ColumnName, settings: Settings
 ) -> dict[str, Any]:
     """The changes that these values, by type, plainly call for. What a user has set stays."""
     if "value_scale" in settings.chosen:
@@ -36,7 +36,7 @@ def rating_settings(
     changes: dict[str, Any] = {}
     rated = [counts for name, counts in values.items() if settings.sense(name).meaning == "rating"]
     plain = values.get(DEFAULT_TYPE, {})
-    if "plain_values" not in settings.chosen and _look_like_ratings(plain, column):
+    if "plain_values" not in settings.chosen and look_like_ratings(plain, column):
         changes["plain_values"] = "ratings"
     if changes or settings.plain_values == "ratings":
         rated.append(plain)
@@ -46,7 +46,7 @@ def rating_settings(
     return changes
 
 
-def _look_like_ratings(counts: Counts, column: Column) -> bool:
+def look_like_ratings(counts: Counts, column: ColumnName) -> bool:
     """Implicit feedback is often saved as a `rating` of 1, or of the number of plays."""
     scale = scale_of(counts)
     if column == "other" or not scale or min(counts) < 0 or max(counts) <= 1:

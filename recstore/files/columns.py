@@ -1,133 +1,120 @@
-"""Which column holds which field."""
+"""Which columns hold which field, by the flags and by their names."""
 
-import re
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from dataclasses import replace
+from typing import TypeAlias
 
 from recstore.errors import UnreadableFile
+from recstore.files.names import ANONYMOUS, TRACKER_MARKS, TRACKERS, Fields, plain
+from recstore.files.nested import Column
+from recstore.files.options import ReadOptions
 
 NO_COLUMN = "none"
+Chosen: TypeAlias = dict[str, list[Column]]
+"""For each field its columns, of which the first that is filled counts. Empty if declined."""
 
 
-class Field(NamedTuple):
-    usual_names: frozenset[str]
-    is_required: bool = False
-
-
-def _names(plain: str, with_id: str = "") -> frozenset[str]:
-    endings = ("", "id", "no", "number", "code", "key")
-    return frozenset(plain.split()) | {stem + end for stem in with_id.split() for end in endings}
-
-
-_ITEM_NAMES = _names(
-    "items products sku skuid stockcode asin isbn",
-    "item product movie film article book track song artist video game content listing",
-)
-
-EVENT_FIELDS = {
-    "user": Field(
-        _names(
-            "users uid username",
-            "user customer cust client visitor member account reviewer shopper buyer listener",
-        ),
-        is_required=True,
-    ),
-    "item": Field(_ITEM_NAMES, is_required=True),
-    "type": Field(
-        _names(
-            "type event eventtype eventname action actiontype interaction interactiontype "
-            "behavior behaviour behaviortype behaviourtype feedbacktype"
-        )
-    ),
-    # Never a price or a quantity: they say little about how much someone likes an item.
-    "value": Field(
-        _names("value eventvalue rating ratings bookrating stars score plays playcount")
-    ),
-    "time": Field(
-        _names(
-            "time timestamp ts date datetime eventtime eventdate eventtimestamp createdat "
-            "occurredat ratedat invoicedate orderdate purchasedate unixtime"
-        )
-    ),
-    "op": Field(_names("op")),
-    "place": Field(_names("recstoreplace")),
-}
-
-ITEM_FIELDS = {
-    "item": Field(_ITEM_NAMES | {"id"}, is_required=True),
-    "title": Field(_names("title name productname itemname producttitle description")),
-    "tags": Field(_names("tags tag genres genre category categories categorycode")),
-    "hidden": Field(_names("hidden")),
-}
-
-
-def plain(name: str) -> str:
-    return re.sub(r"[\W_]", "", name.casefold())
-
-
-def names_a_rating(name: str) -> bool:
-    return plain(name).endswith(("rating", "ratings", "stars")) or plain(name) == "overall"
-
-
-def header_likeness(
-    row: Sequence[str], fields: Mapping[str, Field], given: Mapping[str, str]
-) -> int:
+def header_likeness(row: Sequence[str], fields: Fields, options: ReadOptions) -> int:
     """How many of the fields the row names."""
     cells = {plain(cell) for cell in row}
-    asked = {name: plain(column) for name, column in given.items() if not column.isdecimal()}
+    asked = {
+        field: {plain(name) for name in [names, *names.split(",")] if not name.isdecimal()}
+        for field, names in options.columns.items()
+    }
     return sum(
-        asked.get(name) in cells or not field.usual_names.isdisjoint(cells)
+        not cells.isdisjoint({*asked.get(name, ()), *field.usual_names, *field.rarer_names})
         for name, field in fields.items()
     )
 
 
-def choose_columns(
-    header: Sequence[str] | None, width: int, fields: Mapping[str, Field], given: Mapping[str, str]
-) -> dict[str, int]:
-    """Each field's column, counted from 0. Raises, naming the flags to give, if that is unclear."""
-    names = header or []
-    chosen = {
-        field: _find(field, column, names, width)
-        for field, column in given.items()
-        if column != NO_COLUMN
+def given_columns(columns: Sequence[Column], given: Mapping[str, str]) -> Chosen:
+    return {
+        field: [] if names == NO_COLUMN else find_each(f"--{field}", names, columns)
+        for field, names in given.items()
     }
-    if len(set(chosen.values())) < len(chosen):
-        raise UnreadableFile("two flags name the same column")
-    problems = []
-    for field, (usual_names, is_required) in fields.items():
-        if field in chosen or (field in given and not is_required):
+
+
+def tracker_columns(columns: Sequence[Column]) -> tuple[str, Chosen] | None:
+    by_name = {plain(column.name): column for column in columns if not column.is_parent}
+    for tracker, fields in TRACKERS.items():
+        chosen: Chosen = {}
+        for field, alternatives in fields.items():
+            found = (
+                [by_name[name] for name in map(plain, names.split(",")) if name in by_name]
+                for names in alternatives
+            )
+            if (first := next(filter(None, found), [])) or field == "value":
+                chosen[field] = first
+        is_marked = any(name.startswith(TRACKER_MARKS[tracker]) for name in by_name)
+        if is_marked and chosen.keys() >= {"user", "type", "item"}:
+            return tracker, chosen
+    return None
+
+
+def known_columns(columns: Sequence[Column], fields: Fields, chosen: Chosen) -> Chosen:
+    """Fills in the other fields. Raises, naming the flags to give, if that is unclear."""
+    chosen, problems = dict(chosen), []
+    for name, field in fields.items():
+        if chosen.get(name) or (name in chosen and not field.is_required):
             continue
-        free = (at for at in range(len(names)) if at not in chosen.values())
-        found = [at for at in free if plain(names[at]) in usual_names]
-        if len(found) == 1:
-            chosen[field] = found[0]
+        free = unused(columns, chosen)
+        usual, rarer = ([c for c in free if plain(c.name) in names] for names in field[:2])
+        if len(found := usual or rarer) > 1:
+            problems.append(several(name, found, columns))
         elif found:
-            flags = " or ".join(f"--{field} {at + 1} ({names[at]})" for at in found)
-            problems.append(f"several columns could be the {field}: give {flags}")
-        elif is_required:
-            problems.append(f"no column is known as the {field}: give --{field}")
-    if problems and header is None:
-        flags = " ".join(f"--{field} N" for field in fields if fields[field].is_required)
-        others = ", ".join(
-            f"--{f}" for f in fields if not fields[f].is_required and f not in ("op", "place")
-        )
+            anonymous = [c for c in rarer if usual and plain(c.name) in ANONYMOUS]
+            chosen[name] = found + anonymous
+        elif field.is_required:
+            problems.append(f"no column is known as the {name}: give --{name}")
+    if problems and not any(column.name for column in columns):
+        flags = " ".join(f"--{name} N" for name in fields if fields[name].is_required)
+        others = [f"--{n}" for n in fields if n not in ("op", "place") and f"--{n} " not in flags]
         raise UnreadableFile(
             f"no header with known names was found: give {flags}, with N a column's name or "
-            f"number, and if the file has them, {others}"
+            f"number, and if the file has them, {', '.join(others)}"
         )
     if problems:
         raise UnreadableFile("; ".join(problems))
     return chosen
 
 
-def _find(field: str, column: str, names: Sequence[str], width: int) -> int:
-    exact = [at for at, name in enumerate(names) if name == column]
-    if not exact and column.isdecimal() and 1 <= int(column) <= width:
-        return int(column) - 1
-    found = exact or [at for at, name in enumerate(names) if plain(name) == plain(column)]
-    if len(found) == 1:
-        return found[0]
-    if found:
-        raise UnreadableFile(f"several columns are named {column!r}: give --{field} a number")
-    remedy = "" if width > 1 else "; if the file has more than one, give --delimiter"
-    raise UnreadableFile(f"--{field} {column}: there is no such column among {width}{remedy}")
+def unused(columns: Sequence[Column], chosen: Chosen) -> list[Column]:
+    taken = {column.key for each in chosen.values() for column in each}
+    return [column for column in columns if column.key not in taken and not column.is_parent]
+
+
+def several(field: str, found: Sequence[Column], columns: Sequence[Column]) -> str:
+    flags = " or ".join(
+        f"--{field} {columns.index(column) + 1} ({label(column)})" for column in found
+    )
+    return f"several columns could be the {field}: give {flags}"
+
+
+def label(column: Column) -> str:
+    return column.name or f"column {int(column.key[1:]) + 1}"
+
+
+def find_each(flag: str, names: str, columns: Sequence[Column]) -> list[Column]:
+    is_one = any(column.name == names for column in columns)
+    return [find(flag, name, columns) for name in ([names] if is_one else names.split(","))]
+
+
+def find(flag: str, name: str, columns: Sequence[Column]) -> Column:
+    if name.isdecimal() and all(column.name != name for column in columns):
+        found = list(columns[int(name) - 1 : int(name)])
+    else:
+        leaves = [column for column in columns if not column.is_parent]
+        found = [column for column in leaves if column.name == name] or [
+            column for column in leaves if plain(column.name) == plain(name)
+        ]
+    if len(found) > 1:
+        raise UnreadableFile(f"several columns are named {name!r}: give {flag} a number")
+    if not found:
+        within = [column.name for column in columns if column.name.startswith(f"{name}.")]
+        cause = f"give a path into it, such as {within[0]}" if within else "there is no such column"
+        raise UnreadableFile(f"{flag} {name}: {cause}")
+    return found[0]
+
+
+def joined(columns: Sequence[Column]) -> list[Column]:
+    return [replace(column, key=f"{column.key}_all", is_joined=True) for column in columns]

@@ -1,13 +1,14 @@
-"""What was read, what was skipped, and why."""
+"""What was read, what was passed over or skipped, and why."""
 
 import csv
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from itertools import chain
 from pathlib import Path
 from typing import Any
 
+from recstore.files.columns import Chosen, label
 from recstore.files.table import BadRow, Table
 from recstore.files.workspace import blaming
 from recstore.files.writing import as_text
@@ -19,6 +20,7 @@ _LINES_SHOWN = 5
 class Report:
     rejects_path: Path | None
     accepted: int = 0
+    passed_over: int = 0
     files: list[dict[str, Any]] = field(default_factory=list)
     causes: dict[tuple[str, str], dict[str, Any]] = field(default_factory=dict)
 
@@ -26,42 +28,12 @@ class Report:
     def skipped(self) -> int:
         return sum(cause["count"] for cause in self.causes.values())
 
-    def note_columns(self, name: str, table: Table, chosen: Mapping[str, int], wide: bool) -> None:
-        names = table.header or [f"column {at + 1}" for at in range(len(table.cells))]
-        ignored = [label for at, label in enumerate(names) if at not in chosen.values()]
-        columns = {field: names[at] for field, at in chosen.items()}
-        self.files.append(
-            {
-                "file": name,
-                "columns": columns,
-                "ignored": [] if wide else ignored,
-                "title_lines": table.title_lines,
-            }
-        )
-
-    def note_bad_rows(self, name: str, rows: Iterable[BadRow]) -> None:
-        pending = iter(rows)
-        if (first := next(pending, None)) is None:
-            return
-        is_new = not self.causes
-        path = self.rejects_path or Path(os.devnull)
-        with blaming(path), path.open("w" if is_new else "a", encoding="utf-8", newline="") as file:
-            writer = csv.writer(file)
-            if is_new:
-                writer.writerow(("file", "line", "cause", "row"))
-            for line, cause, text in chain([first], pending):
-                blank = {"file": name, "cause": cause, "count": 0, "lines": []}
-                tally = self.causes.setdefault((name, cause), blank)
-                tally["count"] += 1
-                if len(tally["lines"]) < _LINES_SHOWN and line not in tally["lines"]:
-                    tally["lines"].append(line)
-                writer.writerow((as_text(name), line, cause, as_text(text)))
-
     def summary(self) -> dict[str, Any]:
         return {
-            "read": self.accepted + self.skipped,
+            "read": self.accepted + self.skipped + self.passed_over,
             "accepted": self.accepted,
             "skipped": self.skipped,
+            "passed_over": self.passed_over,
             "files": self.files,
             "causes": list(self.causes.values()),
             "rejects_file": str(self.rejects_path) if self.causes and self.rejects_path else None,
@@ -72,4 +44,54 @@ class Report:
             f"{cause['cause']} ({cause['count']:,}, first on line {cause['lines'][0]})"
             for cause in self.causes.values()
         ]
+        reasons += [note for file in self.files for note in file["notes"] if self.passed_over]
         return "no usable row: " + ("; ".join(reasons) or "there are no rows below the header")
+
+
+class FileReport:
+    """One file's share of a report."""
+
+    def __init__(self, report: Report, name: str) -> None:
+        self._report, self._name = report, name
+        self._entry: dict[str, Any] = {"file": name, "notes": []}
+        report.files.append(self._entry)
+
+    def note(self, sentence: str) -> None:
+        self._entry["notes"].append(sentence)
+
+    def pass_over(self, count: int, because: str) -> None:
+        if count:
+            self._report.passed_over += count
+            self.note(f"passed over {count:,} rows that {because}")
+
+    def note_columns(self, table: Table, chosen: Chosen) -> None:
+        used = {label(c) for field in chosen.keys() - {"quantity"} for c in chosen[field]}
+        parents = used | {name.partition(".")[0] for name in used}
+        tops = (label(c).partition(".")[0] if c.path else label(c) for c in table.columns)
+        self._entry["notes"] += table.notes
+        self._entry |= {
+            "columns": {
+                field: ",".join(map(label, columns))
+                for field, columns in chosen.items()
+                if field not in ("matrix", "quantity")
+            },
+            "ignored": [name for name in dict.fromkeys(tops) if name not in parents],
+            "title_lines": table.title_lines,
+        }
+
+    def note_bad_rows(self, rows: Iterable[BadRow]) -> None:
+        pending, name, causes = iter(rows), self._name, self._report.causes
+        if (first := next(pending, None)) is None:
+            return
+        path = self._report.rejects_path or Path(os.devnull)
+        with blaming(path), path.open("a" if causes else "w", encoding="utf-8", newline="") as file:
+            writer = csv.writer(file)
+            if not causes:
+                writer.writerow(("file", "line", "cause", "row"))
+            for line, cause, text in chain([first], pending):
+                blank = {"file": name, "cause": cause, "count": 0, "lines": []}
+                tally = causes.setdefault((name, cause), blank)
+                tally["count"] += 1
+                if len(tally["lines"]) < _LINES_SHOWN and line not in tally["lines"]:
+                    tally["lines"].append(line)
+                writer.writerow((as_text(name), line, cause, as_text(text)))

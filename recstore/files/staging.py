@@ -1,76 +1,67 @@
-"""The steps that any import takes: open, choose columns, convert, and report the bad rows."""
+"""The steps of any import: choose columns, load, filter, convert, and report the bad rows."""
 
-import os
-from collections.abc import Iterator, Mapping
-from pathlib import Path
+from collections.abc import Callable, Mapping
 
 from recstore.errors import UnreadableFile
 from recstore.files.cells import Cell
-from recstore.files.columns import Field, choose_columns, header_likeness
+from recstore.files.columns import Chosen
+from recstore.files.condition import Condition
 from recstore.files.options import ReadOptions
-from recstore.files.report import Report
-from recstore.files.sources import open_table
-from recstore.files.table import Table
-from recstore.files.workspace import Workspace
+from recstore.files.report import FileReport
+from recstore.files.table import Loaded, Table
 
-_PREVIEW_WIDTH = 160
+_PREVIEW_WIDTH, _PREVIEW_COLUMNS = 160, 60
 _MATRIX_WIDTH = 10
 
 
-def open_columns(
-    space: Workspace, path: Path, fields: Mapping[str, Field], options: ReadOptions, report: Report
-) -> tuple[Table, dict[str, str]]:
-    """Load the file's chosen columns into `raw`. Returns each field's column there."""
-    table = open_table(space, path, fields, options)
-    width, given = len(table.cells), options.columns
+def load_columns(
+    table: Table, choose: Callable[[], Chosen], options: ReadOptions, report: FileReport
+) -> tuple[Loaded, Chosen]:
+    """The rows that meet --where, with the columns that `choose` picks."""
     try:
-        if options.wide:
-            fields = {"user": fields["user"]}
-            # The user comes first, or second after the row numbers that pandas writes.
-            if not header_likeness((table.header or [])[:2], fields, {}):
-                given = {"user": "1"} | given
-        chosen = choose_columns(table.header, width, fields, given)
+        chosen = {field: columns for field, columns in choose().items() if columns}
+        condition = Condition(table.space, options.where, table.columns) if options.where else None
     except UnreadableFile as error:
-        rows = (" | ".join(row)[:_PREVIEW_WIDTH] for row in table.preview())
-        hint = "\nIt reads as one column: if it has more, give --delimiter." if width == 1 else ""
-        if width > _MATRIX_WIDTH and "user" in fields:
-            hint = "\nIf it is a matrix with a column for each item, give --wide."
-        raise UnreadableFile(f"{error}\nIts first rows:\n  " + "\n  ".join(rows) + hint) from None
-    report.note_columns(_name(path), table, chosen, options.wide)
-    table.load(range(width) if options.wide else chosen.values())
-    return table, {field: f"c{at}" for field, at in chosen.items()}
+        raise UnreadableFile(f"{error}\n{_preview(table)}") from None
+    report.note_columns(table, chosen)
+    columns = [column for each in chosen.values() for column in each]
+    if not condition:
+        return table.load(columns), chosen
+    loaded = table.load(columns + condition.columns)
+    before = table.space.value(f"SELECT count(*) FROM {loaded.stored}")
+    loaded = condition.apply(loaded, options)
+    after = table.space.value(f"SELECT count(*) FROM {loaded.stored}")
+    report.pass_over(before - after, "do not meet --where")
+    return loaded, chosen
 
 
-def convert(
-    table: Table, path: Path, cells: Mapping[str, Cell], report: Report, rows: str = "raw"
-) -> None:
-    """Fill the table `converted`, in which a row is good if its `problem` is NULL."""
-    values = ", ".join(
-        f'{cell.value} AS "{field}", {cell.text} AS {field}_text' for field, cell in cells.items()
-    )
+def convert(loaded: Loaded, cells: Mapping[str, Cell], report: FileReport) -> str:
+    """Returns the name of a table with each field. A row is good if its `problem` is NULL."""
+    values = ", ".join(f'{cell.value} AS "{field}"' for field, cell in cells.items())
     fields = ", ".join(f'"{field}"' for field in cells)
     problems = " ".join(cell.problems for cell in cells.values())
-    position = "rowid" if rows == "raw" else "position"
-    table.space.db.execute(
-        f"""CREATE OR REPLACE TABLE converted AS
-        SELECT position, {fields},
-            CASE WHEN damage IS NOT NULL THEN damage {problems} END AS problem,
-            CASE WHEN problem IS NOT NULL THEN whole_text END AS bad_text
-        FROM (SELECT {position} AS position, damage, whole_text, {values}
-            FROM {rows} WHERE NOT is_blank)"""
-    )
-    report.note_bad_rows(_name(path), table.locate(_problems(table)))
+    problem = f"CASE WHEN damage IS NOT NULL THEN damage {problems} END"
+    converted = loaded.becomes(
+        f"""SELECT {fields}, {problem} AS problem, if(problem IS NULL, NULL, position) AS bad_at
+        FROM (SELECT *, {values} FROM {loaded.rows})"""
+    ).stored
+    bad = f"SELECT bad_at AS position, problem FROM {converted} WHERE problem IS NOT NULL"
+    report.note_bad_rows(loaded.locate(bad))
+    return converted
 
 
-def _name(path: Path) -> str:
-    return os.fsencode(path).decode(errors="replace")
-
-
-def _problems(table: Table) -> Iterator[tuple[int, str, str]]:
-    with table.space.db.cursor() as cursor:
-        cursor.execute(
-            """SELECT position, problem, coalesce(bad_text, to_json(converted)::VARCHAR)
-            FROM converted WHERE problem IS NOT NULL ORDER BY position"""
-        )
-        while page := cursor.fetchmany(10_000):
-            yield from page
+def _preview(table: Table) -> str:
+    own = [column for column in table.columns if not column.array][:_PREVIEW_COLUMNS]
+    sample = table.sample(own) if own else None
+    keys = ", ".join(column.key for column in own)
+    rows = table.space.rows(f"SELECT {keys} FROM {sample.stored} LIMIT 3") if sample else []
+    rows[:0] = [[column.name for column in own]] if table.has_header else []
+    lines = (" | ".join(cell or "" for cell in row)[:_PREVIEW_WIDTH] for row in rows)
+    preview = "Its first rows:\n  " + "\n  ".join(lines)
+    if paths := [column.name for column in table.columns if column.array or len(column.path) > 1]:
+        return f"{preview}\nIts nested columns: {', '.join(paths[:_PREVIEW_COLUMNS])}"
+    if len(table.columns) == 1:
+        return f"{preview}\nIt reads as one column: if it has more, give --delimiter."
+    if len(table.columns) > _MATRIX_WIDTH:
+        return f"{preview}\nIf it is a matrix with a column for each item, replay it with --wide."
+    return preview

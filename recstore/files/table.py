@@ -1,15 +1,17 @@
-"""A file of any format, seen as columns of text."""
+"""A file of any format as columns of text, and the rows that were loaded from it."""
 
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
-from typing import NamedTuple
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple, Self
 
+from recstore.files.nested import Column, expansion, selection
 from recstore.files.workspace import Workspace
 
 EXPORT_MARK = "recstore_format"
 """The last column of recstore's own CSV exports."""
 EXPORT_PLACE = "recstore_place"
 """In exported events: the place in the queue, which tells apart those of one millisecond."""
+SAMPLE_ROWS = 2000
 
 
 class BadRow(NamedTuple):
@@ -18,36 +20,67 @@ class BadRow(NamedTuple):
     text: str
 
 
+@dataclass(frozen=True)
+class Loaded:
+    """Stored rows: each column under its key, and `damage`, why the row cannot be read at all."""
+
+    space: Workspace
+    stored: str
+    locate: Callable[[str], Iterator[BadRow]]
+    """Takes a query of `position` and `problem`, and adds the rows that never loaded."""
+    delimiter: str | None = None
+    is_derived: bool = False
+
+    @property
+    def rows(self) -> str:
+        """With `position`, the number of the file's row that each came from."""
+        return (
+            self.stored if self.is_derived else f"(SELECT rowid AS position, * FROM {self.stored})"
+        )
+
+    def becomes(self, query: str) -> Self:
+        """Replace the rows with the result of a query on them."""
+        stored = self.space.store(query)
+        self.space.db.execute(f"DROP TABLE {self.stored}")
+        return replace(self, stored=stored, is_derived=True)
+
+    def expanded(self, columns: Sequence[Column]) -> Self:
+        """With a row for each element of the array that the columns lie in, if any."""
+        query = expansion(columns, self.rows)
+        return self.becomes(query) if query else self
+
+
 @dataclass
 class Table:
     space: Workspace
     relation: str
-    header: list[str] | None
-    cells: list[str]
-    """SQL for each column's text."""
-    is_blank: str = "false"
+    columns: list[Column]
+    whole_row: str = "NULL"
+    """SQL for the text that shows a bad row."""
     damage: str = "NULL"
-    """SQL for why a row cannot be read at all."""
-    text: str = "NULL"
-    """SQL for the whole row, to show if it is bad."""
-    needs_cleaning: bool = False
-    """True for other programs' delimited files, in which ids may be padded or mangled."""
-    delimiter: str | None = None
     title_lines: int = 0
+    notes: Sequence[str] = ()
 
-    def load(self, columns: Iterable[int]) -> None:
-        """Fill the table `raw`, in which column number n is `cn`, and rowid counts the rows."""
-        cells = ", ".join(f"{self.cells[at]} AS c{at}" for at in columns)
-        self.space.db.execute(
-            f"CREATE OR REPLACE TABLE raw AS SELECT {cells}, {self.is_blank} AS is_blank, "
-            f"({self.damage})::VARCHAR AS damage, ({self.text})::VARCHAR AS whole_text "
-            f"FROM {self.relation}"
-        )
+    @property
+    def has_header(self) -> bool:
+        return any(column.name for column in self.columns)
 
-    def preview(self) -> list[list[str]]:
-        rows = self.space.rows(f"SELECT {', '.join(self.cells)} FROM {self.relation} LIMIT 3")
-        return [[cell or "" for cell in row] for row in [*filter(None, [self.header]), *rows]]
+    def load(self, columns: Sequence[Column]) -> Loaded:
+        stored = self._store(columns, self.relation, self.damage)
+        return Loaded(self.space, stored, self._locate).expanded(columns)
 
-    def locate(self, problems: Iterator[tuple[int, str, str]]) -> Iterator[BadRow]:
-        """Turn (rowid, cause, text), in order, into bad rows, with those that never loaded."""
-        return (BadRow(row + 1, cause, text) for row, cause, text in problems)
+    def sample(self, columns: Sequence[Column]) -> Loaded:
+        """The first rows."""
+        stored = self._store(columns, f"(FROM {self.relation} LIMIT {SAMPLE_ROWS})", self.damage)
+        return Loaded(self.space, stored, self._locate).expanded(columns)
+
+    def _store(self, columns: Sequence[Column], relation: str, damage: str) -> str:
+        cells = ", ".join(selection(columns))
+        return self.space.store(f"SELECT {cells}, ({damage})::VARCHAR AS damage FROM {relation}")
+
+    def _locate(self, problems: str) -> Iterator[BadRow]:
+        if self.space.value(problems) is not None:
+            texts = f"SELECT row_number() OVER () AS line, {self.whole_row} AS text"
+            query = f"""SELECT line, problem, text FROM ({texts} FROM {self.relation})
+                JOIN ({problems}) ON line = position + 1 WHERE trim(text) != '' ORDER BY line"""
+            yield from map(BadRow._make, self.space.stream(query))

@@ -1,78 +1,149 @@
 """SQL that reads a column of times as milliseconds, and refuses to guess at an unclear one."""
 
-from recstore.domain.events import EARLIEST_SECONDS, MAX_AHEAD_MS, MILLISECONDS_FROM
+import re
+import time
+from collections.abc import Sequence
+
+from recstore.domain.events import EARLIEST_SECONDS, MILLISECONDS_FROM
 from recstore.errors import UnreadableFile
-from recstore.files.cells import Cell, trimmed
-from recstore.files.table import Table
+from recstore.files.cells import Cell, first_filled, trimmed
+from recstore.files.nested import Column
+from recstore.files.table import SAMPLE_ROWS, Loaded
 from recstore.files.workspace import literal
 
 _YEAR_FIRST = r"'^(\d{4})[-/.](\d\d?)[-/.](\d\d?)'"
-_YEAR_LAST = r"'^(\d\d?)[-/.](\d\d?)[-/.](\d{4}|\d\d)\b,?'"
+_YEAR_LAST = r"'^(\d\d?)[-/. ](\d\d?)(?:[-/.]|, )(\d{4}|\d\d)\b,?'"
 _CLOCKS = ("", " %H:%M", " %H:%M:%S", " %H:%M:%S.%f", " %I:%M %p", " %I:%M:%S %p")
 _SPELLED_DATES = (
     *("%y-%m-%d", "%Y-%m-%d", "%d-%b-%y", "%d-%b-%Y"),
     *("%d %b %Y", "%d %B %Y", "%b %d, %Y", "%B %d, %Y"),
 )
-_EXCEL_DAYS_TO_1970 = 25569
-# As Unix seconds, these numbers would all be moments in 1970.
-_DISGUISES = {"%Y%m%d": (19_000_101, 21_001_231), "excel": (32_000, 60_000)}
+_UTC = r"'\d{4}-\d\d-\d\d([T ]\d\d:\d\d:\d\d(\.\d+)?(Z| UTC|\+00(:00)?)?)?'"
+_DAYS_TO_1970 = {"excel": 25569, "julian": 2440587.5}
+_YEAR_1995 = 788_918_400_000
+_YEAR, _MONTH, _DAY = r"(19|20)\d\d", "(0[1-9]|1[0-2])", r"(0[1-9]|[12]\d|3[01])"
+# Numbers that would be read as Unix time in the wrong decade, and the format that they suggest.
+_DISGUISES = {
+    "%Y%m%d": _YEAR + _MONTH + _DAY,
+    "%Y%m%d%H%M": _YEAR + _MONTH + _DAY + r"[0-2]\d[0-5]\d",
+    "%Y%m%d%H%M%S": _YEAR + _MONTH + _DAY + r"[0-2]\d[0-5]\d[0-5]\d",
+    "%Y%m%d%H": r"20\d\d" + _MONTH + _DAY + r"[0-2]\d",
+    "%y%m%d": r"\d\d" + _MONTH + _DAY,
+    "%d%m%y": r"[0-3]?\d" + _MONTH + r"\d\d",
+    "%m%d%y": r"[01]?\d" + _DAY + r"\d\d",
+    "%d%m%Y": r"[0-3]?\d" + _MONTH + _YEAR,
+    "%m%d%Y": r"[01]?\d" + _DAY + _YEAR,
+    "%Y%m": _YEAR + _MONTH,
+    "%Y": _YEAR,
+    "excel": r"(3[2-9]|[45]\d)\d{3}([.,]\d+)?",
+    "julian": r"24[4-7]\d{4}([.,]\d+)?",
+}
 
 
-def time_cell(table: Table, column: str, time_format: str | None, now: int) -> Cell:
-    text = trimmed(column)
-    number = f"try_cast(replace({column}, ',', '.') AS DOUBLE)"
-    unix = f"CASE WHEN {number} >= {MILLISECONDS_FROM} THEN {number} ELSE 1000 * {number} END"
-    if time_format == "unix":
-        milliseconds = unix
-    elif time_format == "excel":
-        milliseconds = f"86400000 * ({number} - {_EXCEL_DAYS_TO_1970})"
-    elif time_format:
-        moment = f"try_strptime(regexp_replace({text}, ' UTC$', ''), {literal(time_format)})"
-        # %Y would take 24 for the year 24.
-        milliseconds = f"CASE WHEN year({moment}) > 99 THEN epoch_us({moment}) / 1000 END"
-    elif _has_dates(table, column, number):
-        milliseconds = f"coalesce({unix}, {_date_reading(table, text)})"
-    else:
-        milliseconds = unix
+def time_cell(
+    loaded: Loaded,
+    field: str,
+    columns: Sequence[Column],
+    time_format: str | None,
+    latest: int | None,
+) -> Cell:
+    text = first_filled(columns)
     problems = rf"""
-        WHEN time IS NULL AND {trimmed("time_text")} IS NOT NULL OR time < {EARLIEST_SECONDS}000
-        THEN 'the time cannot be read (see --time-format)'
-        WHEN contains(time_text, '+') AND regexp_full_match(time_text, '\d[.,]\d{{0,5}}[eE]\+\d+')
-        THEN 'a spreadsheet has rounded the time to scientific notation'
-        WHEN time > {now + MAX_AHEAD_MS} THEN 'the time is more than a day ahead'"""
-    return Cell(f"try_cast(({milliseconds})::DOUBLE AS BIGINT)", problems, column)
+        WHEN {field} IS NULL AND {trimmed(text)} IS NOT NULL OR {field} < {EARLIEST_SECONDS}000
+            OR {field} >= {MILLISECONDS_FROM * 1000}
+        THEN 'the {field} cannot be read (see --time-format)'
+        WHEN contains({text}, '+') AND regexp_full_match({text}, '\d[.,]\d{{0,5}}[eE]\+\d+')
+        THEN 'a spreadsheet has rounded the {field} to scientific notation'"""
+    if latest:
+        problems += f" WHEN {field} > {latest} THEN 'the {field} is more than a day ahead'"
+    return Cell(milliseconds_of(loaded, text, time_format), problems)
 
 
-def _has_dates(table: Table, column: str, number: str) -> bool:
-    counts = (f"count(*) FILTER (n BETWEEN {low} AND {high})" for low, high in _DISGUISES.values())
-    has_text, example, numbers, *disguised = table.space.row(
-        f"""SELECT bool_or(n IS NULL AND cell IS NOT NULL), max(n), count(nullif(n, 0)),
-            {", ".join(counts)}
-        FROM (SELECT {column} AS cell, {number} AS n FROM raw WHERE damage IS NULL)"""
-    )
-    for name, count in zip(_DISGUISES, disguised, strict=True):
-        if count > 0.9 * numbers:
-            raise UnreadableFile(
-                f"times such as {example:.10g} look like dates, not Unix seconds: "
-                f"give --time-format {name} or --time-format unix"
+def milliseconds_of(loaded: Loaded, cell: str, time_format: str | None) -> str:
+    number = f"coalesce(try_cast({cell} AS DOUBLE), try_cast(replace({cell}, ',', '.') AS DOUBLE))"
+    if time_format in _DAYS_TO_1970:
+        reading = f"86400000 * ({number} - {_DAYS_TO_1970[time_format]})"
+    elif time_format and time_format != "unix":
+        text = f"regexp_replace({trimmed(cell)}, ' UTC$', '')"
+        moment = f"try_strptime({text}, {literal(time_format)})"
+        # %Y would take 24 for the year 24.
+        reading = f"CASE WHEN year({moment}) > 99 THEN epoch_us({moment}) / 1000 END"
+    else:
+        reading = _unix(number)
+        if not time_format:
+            _refuse_disguised(loaded, cell)
+            others = f"""SELECT {trimmed(cell)} AS date FROM {loaded.stored}
+                WHERE CASE WHEN try_cast({cell} AS DOUBLE) IS NULL
+                THEN NOT regexp_full_match({cell}, {_UTC}) END"""
+            common = f"""CASE WHEN {cell}[5] = '-' AND regexp_full_match({cell}, {_UTC})
+                THEN epoch_us(try_cast({cell} AS TIMESTAMP)) / 1000 END"""
+            rare = "NULL"
+            if loaded.space.value(f"FROM ({others}) WHERE date IS NOT NULL"):
+                rare = _date_reading(trimmed(cell), _is_day_first(loaded, others))
+            reading = (
+                f"coalesce({_unix(f'try_cast({cell} AS DOUBLE)')}, {common}, {reading}, {rare})"
             )
-    return bool(has_text)
+    return f"try_cast(({reading})::DOUBLE AS BIGINT)"
 
 
-def _date_reading(table: Table, text: str) -> str:
-    day_first, month_first, example = table.space.row(
+def is_date(text: str) -> str:
+    is_likely = rf"regexp_matches({text}, '^(\d+[-/. ]\w+[-/., ]+\d\d|\w+ \d+, \d|\d{{8}}T)')"
+    either = f"coalesce({_date_reading(text, True)}, {_date_reading(text, False)})"
+    return f"CASE WHEN {is_likely} THEN {either} IS NOT NULL END"
+
+
+def is_recent_number(text: str) -> str:
+    """A Unix time from 1995 on, or a date such as 20240301."""
+    moment = _unix(f"try_cast({text} AS DOUBLE)")
+    return f"""({moment} BETWEEN {_YEAR_1995} AND {int(1000 * time.time()) + 86_400_000}
+        AND {text}[1] BETWEEN '1' AND '9' OR regexp_full_match({text}, '{_DISGUISES["%Y%m%d"]}')
+        ) IS TRUE"""
+
+
+def _unix(number: str) -> str:
+    """Seconds, or thousandths, millionths or billionths of them, as its size says."""
+    return f"""CASE WHEN {number} < {MILLISECONDS_FROM} THEN 1000 * {number}
+        WHEN {number} < {MILLISECONDS_FROM * 1e3} THEN {number}
+        WHEN {number} < {MILLISECONDS_FROM * 1e6} THEN {number} / 1e3 ELSE {number} / 1e6 END"""
+
+
+def _refuse_disguised(loaded: Loaded, cell: str) -> None:
+    numbers = rf"""SELECT regexp_replace(trim({cell}), '[.,]0+$', '') FROM {loaded.stored}
+        WHERE damage IS NULL LIMIT {SAMPLE_ROWS}"""
+    sample = [
+        text
+        for (text,) in loaded.space.rows(numbers)
+        if re.fullmatch(r"0*[1-9][\d.,]*", text or "")
+    ]
+    formats = [
+        name
+        for name, pattern in _DISGUISES.items()
+        if sum(map(bool, map(re.compile(pattern).fullmatch, sample))) > 0.9 * len(sample)
+    ]
+    if formats:
+        flags = " or ".join(f"--time-format {name}" for name in [*formats, "unix"])
+        raise UnreadableFile(
+            f"times such as {sample[0]} look like dates, not Unix time: give {flags}"
+        )
+
+
+def _is_day_first(loaded: Loaded, dates: str) -> bool:
+    day_first, month_first, example = loaded.space.row(
         f"""SELECT bool_or(first > 12 AND second <= 12), bool_or(second > 12 AND first <= 12),
             min(date) FILTER (first != second)
         FROM (SELECT date, regexp_extract(date, {_YEAR_LAST}, 1)::INT AS first,
                 regexp_extract(date, {_YEAR_LAST}, 2)::INT AS second
-            FROM (SELECT DISTINCT {text} AS date FROM raw WHERE regexp_matches(date, {_YEAR_LAST})))
-        """
+            FROM (SELECT DISTINCT date FROM ({dates}) WHERE regexp_matches(date, {_YEAR_LAST})))"""
     )
     if example and day_first == month_first:
         raise UnreadableFile(
             f"dates such as {literal(example)} could be day-first or month-first: give "
             "--time-format, as in '%d/%m/%Y' or '%m/%d/%Y %H:%M'"
         )
+    return bool(day_first)
+
+
+def _date_reading(text: str, day_first: bool) -> str:
     order = r"'\3-\2-\1'" if day_first else r"'\3-\1-\2'"
     iso = rf"""regexp_replace(regexp_replace(regexp_replace({text}, ' UTC$', ''),
         {_YEAR_FIRST}, '\1-\2-\3'), {_YEAR_LAST}, {order})"""

@@ -11,6 +11,9 @@ import duckdb
 
 from recstore.errors import UnreadableFile
 
+AS_IS = "hive_partitioning = false"
+"""Or DuckDB would take a temporary folder named `c0=x` for the value of a column."""
+
 
 class Workspace:
     def __init__(self, folder: Path) -> None:
@@ -26,13 +29,33 @@ class Workspace:
         self.db.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false")
 
     def new_path(self) -> Path:
-        return self._folder / f"file-{next(self._serial)}"
+        return self._folder / self.new_name()
+
+    def new_name(self) -> str:
+        return f"t{next(self._serial)}"
+
+    def store(self, query: str) -> str:
+        """Returns the name of a new table, whose rowid keeps the query's order."""
+        name = self.new_name()
+        self.db.execute(f"CREATE TABLE {name} AS {query}")
+        return name
+
+    def stream(self, query: str) -> Iterator[Any]:
+        with self.db.cursor() as cursor:
+            cursor.execute(query)
+            while page := cursor.fetchmany(10_000):
+                yield from page
 
     def rows(self, query: str) -> list[Any]:
         return self.db.execute(query).fetchall()
 
     def row(self, query: str) -> Any:
         return self.rows(query)[0]
+
+    def value(self, query: str) -> Any:
+        """The first cell, or None if there is no row."""
+        rows = self.rows(f"{query} LIMIT 1")
+        return rows[0][0] if rows else None
 
 
 @contextmanager

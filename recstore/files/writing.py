@@ -10,7 +10,7 @@ import orjson
 
 from recstore.errors import InvalidInput
 from recstore.files.table import EXPORT_MARK
-from recstore.files.workspace import blaming, literal, workspace
+from recstore.files.workspace import AS_IS, blaming, literal, workspace
 
 TEXT, NUMBER, WHOLE, MILLISECONDS = "VARCHAR", "DOUBLE", "INTEGER", "BIGINT"
 _FORMATS = {".csv": "csv", ".jsonl": "json", ".parquet": "parquet"}
@@ -40,10 +40,11 @@ def write_table(path: Path, kinds: Mapping[str, str], pages: Iterable[Mapping[st
             partial.touch()
         try:
             with spool.open("wb") as file:
-                options = orjson.OPT_APPEND_NEWLINE | orjson.OPT_SERIALIZE_NUMPY
-                file.writelines(orjson.dumps(page, option=options) for page in pages)
+                flags = orjson.OPT_APPEND_NEWLINE | orjson.OPT_SERIALIZE_NUMPY
+                file.writelines(orjson.dumps(page, option=flags) for page in pages)
             lists = {name: f"{kind}[]" for name, kind in kinds.items()}
-            source = f"read_json({literal(spool)}, format = 'newline_delimited', columns = {lists})"
+            options = f"format = 'newline_delimited', columns = {lists}, {AS_IS}"
+            source = f"read_json({literal(spool)}, {options})"
             with blaming(path):
                 written: int = space.row(
                     f"COPY (SELECT {', '.join(columns)} FROM {source}) "
