@@ -11,7 +11,7 @@ import pytest
 
 from recstore.domain.stamps import NO_TIME
 from recstore.errors import UnreadableFile
-from recstore.files.interactions import read_rows
+from recstore.files.interactions import Interactions
 from recstore.files.options import ReadOptions
 from tests.conftest import assert_verified
 from tests.test_events import ODD_IDS
@@ -30,7 +30,8 @@ OBJECTS = [
 def read(content, name="events.csv", **options):
     if content is not None:
         Path(name).write_bytes(content if isinstance(content, bytes) else content.encode())
-    rows, report, _ = read_rows([Path(name)], ReadOptions(**options))
+    source = Interactions([Path(name)], ReadOptions(**options))
+    rows, report = source.whole(), source.report
     columns = zip(rows.user, rows.item, rows.type, rows.value, rows.time, strict=True)
     found = [
         (rows.users[user], rows.items[item], rows.types[kind], None if math.isnan(v) else v, time)

@@ -7,10 +7,8 @@ from string import ascii_letters
 import duckdb
 import pytest
 
-from recstore import Settings
 from recstore.files.interactions import Interactions
 from recstore.files.options import ReadOptions
-from recstore.files.workspace import workspace
 from tests.conftest import assert_verified, cli, data, items, scored
 
 NUMBERED = {"user": "1", "item": "2", "value": "3", "time": "4"}
@@ -34,8 +32,7 @@ NUMBERED = {"user": "1", "item": "2", "value": "3", "time": "4"}
     ],
 )
 def test_each_set_reads_with_its_known_counts(name, options, counts):
-    with workspace() as space:
-        summary = Interactions(space, [data(name)], ReadOptions(**options), Settings()).summary()
+    summary = Interactions([data(name)], ReadOptions(**options)).summary()
     assert tuple(summary[key] for key in ("read", "skipped", "users", "items")) == counts
 
 

@@ -30,23 +30,21 @@ def replay(
 ) -> None:
     """Backfill history from files. Safe to repeat, to interrupt, and beside live traffic."""
     from recstore.files.interactions import Interactions
-    from recstore.files.workspace import workspace
     from recstore.operations.replay import replay as run_replay
     from recstore.operations.replay import single_user_share
 
     if not dry_run:
         session.prepare_stand_in()
-    with workspace() as space:
-        with progress("Reading"):
-            options = options if dry_run else _keeping_rejects(options, files)
-            source = Interactions(space, files, options, session.client.settings())
-        stream, outlet = session.client.stream, None if dry_run else session
-        with progress("Loading", source.report.accepted) as advance:
-            summary = run_replay(stream, source, outlet, advance) | {"dry_run": dry_run}
-        if not dry_run:
-            with progress("Publishing"):
-                session.await_fresh()
-            summary["single_user_share"] = single_user_share(stream, source)
+        options = _keeping_rejects(options, files)
+    with progress("Reading"):
+        source = Interactions(files, options, session.client.settings())
+    stream, outlet = session.client.stream, None if dry_run else session
+    with progress("Loading", source.report.accepted) as advance:
+        summary = run_replay(stream, source, outlet, advance) | {"dry_run": dry_run}
+    if not dry_run:
+        with progress("Publishing"):
+            session.await_fresh()
+        summary["single_user_share"] = single_user_share(stream, source)
     session.show(summary, lambda: _print_replay(summary))
 
 

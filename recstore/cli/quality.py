@@ -62,14 +62,14 @@ def _read(
     given: dict[str, Any],
 ) -> _Data:
     from recstore.files.catalogue import read_catalogue
-    from recstore.files.interactions import read_rows
+    from recstore.files.interactions import Interactions
 
     if files:
-        rows, report, changes = read_rows(files, options, base.updated(given))
-        _note_skipped(report)
-        if changes:
+        source = Interactions(files, options, base.updated(given))
+        _note_skipped(source.report)
+        if changes := source.rating_settings(base.updated(given)):
             note(f"The values are ratings: reading them with {spelled_settings(changes)}")
-        data = _Data(rows, {}, base.updated(changes))
+        data = _Data(source.whole(), {}, base.updated(changes))
     else:
         data = _read_namespace(session)
     if items:
@@ -127,7 +127,7 @@ def evaluate(
     from recstore.evaluation.experiment import evaluate as run_evaluate
     from recstore.evaluation.online import evaluate_online
     from recstore.evaluation.split import given_split, split, without_ignored
-    from recstore.files.interactions import read_rows
+    from recstore.files.interactions import Interactions
 
     if test and method:
         raise InvalidInput("give --test or --split, not both")
@@ -137,9 +137,9 @@ def evaluate(
         settings = settings.updated(given)
         rows = without_ignored(rows, settings)
         if test:
-            test_rows, skipped, _ = read_rows([test], options)
-            _note_skipped(skipped)
-            test_rows = without_ignored(test_rows, settings)
+            source = Interactions([test], options, settings)
+            _note_skipped(source.report)
+            test_rows = without_ignored(source.whole(), settings)
         parts = given_split(rows, test_rows) if test else split(rows, seed, method)
         experiment = Experiment(parts, settings, n, catalogue)
     report = run_evaluate(experiment)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from itertools import compress
 from typing import Any, Self, TypeAlias
 
 import numpy as np
@@ -110,4 +111,4 @@ def names_of(numbering: Numbering, numbers: Array) -> list[str]:
 def _used(names: list[str], numbers: Array) -> tuple[list[str], Array]:
     is_used = np.zeros(len(names), np.bool_)
     is_used[numbers] = True
-    return [names[at] for at in is_used.nonzero()[0].tolist()], is_used.cumsum()[numbers] - 1
+    return list(compress(names, is_used.tolist())), (is_used.cumsum() - 1)[numbers]

@@ -107,9 +107,8 @@ class _Unpacker:
             return found or names
         if not names:
             raise UnreadableFile("it is empty")
-        raise UnreadableFile(
-            f"give --table one of {', '.join(names[:50])}; or a pattern such as '*', to read several"
-        )
+        shown = ", ".join(names[:50])
+        raise UnreadableFile(f"give --table one of {shown}; or for several, a pattern such as '*'")
 
     def _copy(self, source: IO[bytes] | gzip.GzipFile) -> Path:
         with source, (path := self._space.new_path()).open("wb") as copy:

@@ -46,7 +46,7 @@ class Catalogue:
             loaded, chosen = load_columns(table, lambda: _choose(table, options), options, report)
             cells = {"item": id_cell(loaded, "item", chosen.pop("item"))}
             details, self._names = detail_cells(loaded, chosen, options, report.note)
-            self._converted = convert(loaded, cells | details, report)
+            self._converted = convert(loaded, cells | details, report, ", ".join(cells | details))
             self._merged = self._merge(report)
 
     def mentioned(self) -> set[str]:

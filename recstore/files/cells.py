@@ -1,6 +1,6 @@
 """SQL that turns a column of text into ids or numbers, after a look at the whole column."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 from recstore.domain.events import MAX_ID_BYTES, MAX_TYPE_BYTES, MAX_VALUE
@@ -8,7 +8,7 @@ from recstore.errors import UnreadableFile
 from recstore.files.columns import label
 from recstore.files.nested import Column
 from recstore.files.table import Loaded
-from recstore.files.workspace import literal
+from recstore.files.workspace import Workspace, literal
 
 FLAGS = "('t', 'f', 'true', 'false', 'yes', 'no')"
 _NOT_SET = "'(not set)'"  # GA4's
@@ -24,6 +24,8 @@ class Cell(NamedTuple):
     value: str
     problems: str = ""
     """WHEN clauses, on the loaded columns and on the value under its field's name."""
+    names: str = ""
+    """A table of every `name` that the value may be."""
 
 
 def trimmed(text: str) -> str:
@@ -34,14 +36,6 @@ def trimmed(text: str) -> str:
         WHEN {bare} NOT IN {_MISSING} THEN {bare} END"""
 
 
-def filled(column: Column) -> str:
-    """Its text, or NULL if it is empty."""
-    if not column.is_exact:
-        return trimmed(column.key)
-    text = f"nullif({column.key}, '')"
-    return f"nullif({text}, {_NOT_SET})" if column.array else text
-
-
 def first_filled(columns: Sequence[Column]) -> str:
     if len(columns) == 1:
         return columns[0].key
@@ -49,43 +43,72 @@ def first_filled(columns: Sequence[Column]) -> str:
 
 
 def id_cell(loaded: Loaded, field: str, columns: Sequence[Column]) -> Cell:
-    values = [_id(loaded, column) for column in columns]
+    value, names = _names(loaded, columns, _id)
     is_exact = all(column.is_exact for column in columns)
     rounded = r"'-?\d\.\d{16}E\+\d+'" if is_exact else r"'\d([.,]\d+)?[eE]\+\d\d'"
-    problems = f"""
-        WHEN "{field}" IS NULL THEN 'the {field} is missing'
-        WHEN strlen("{field}") > {MAX_ID_BYTES} THEN 'the {field} is over {MAX_ID_BYTES} bytes'"""
-    if values != [column.key for column in columns]:
-        problems += f"""
-        WHEN contains("{field}", '+') AND regexp_full_match("{field}", {rounded})
-        THEN 'the {field} has lost digits to scientific notation'"""
-    return Cell(f"coalesce({', '.join(values)})", problems)
+    flaws = {
+        f"strlen(name) > {MAX_ID_BYTES}": f"is over {MAX_ID_BYTES} bytes",
+        f"contains(name, '+') AND regexp_full_match(name, {rounded})": (
+            "has lost digits to scientific notation"
+        ),
+    }
+    problems = f"""WHEN "{field}" IS NULL THEN 'the {field} is missing'"""
+    return Cell(value, problems + _problems(loaded, field, names, flaws), names)
 
 
-def _id(loaded: Loaded, column: Column) -> str:
-    if column.is_exact:
-        return filled(column)
-    whole, fractions, others, unclean = loaded.space.row(
-        rf"""SELECT count(*) FILTER (regexp_full_match(id, '-?\d+[.,]0+')),
-            count(*) FILTER (regexp_full_match(id, {_NOT_WHOLE})), count(id),
-            count(*) FILTER (id IS DISTINCT FROM text OR contains(id, '+'))
-        FROM (SELECT text, {trimmed("text")} AS id FROM (
-                SELECT DISTINCT {column.key} AS text FROM {loaded.stored} WHERE damage IS NULL)
-            WHERE NOT regexp_full_match(text, '[0-9]+'))"""
+def type_cell(loaded: Loaded, columns: Sequence[Column]) -> Cell:
+    value, names = _names(loaded, columns, lambda *_: None)
+    flaws = {
+        f"strlen(name) > {MAX_TYPE_BYTES}": f"is over {MAX_TYPE_BYTES} bytes",
+        r"regexp_full_match(name, '[\pZ\pC]+')": "is blank",
+    }
+    return Cell(value, _problems(loaded, "type", names, flaws), names)
+
+
+def _names(
+    loaded: Loaded, columns: Sequence[Column], mend: Callable[[Workspace, str, str], str | None]
+) -> tuple[str, str]:
+    """SQL for the first that is filled, and a table of every `name` that this can give.
+
+    Cleaning is slow, so it is tried on the distinct cells, and left out if it changes none.
+    """
+    space, values, names = loaded.space, [], []
+    for column in columns:
+        key = column.key
+        cells = space.store(f"SELECT DISTINCT {key} FROM {loaded.stored} WHERE damage IS NULL")
+        if column.is_exact:
+            value = f"nullif(nullif({key}, ''), {_NOT_SET if column.array else 'NULL'})"
+        else:
+            value = mend(space, cells, trimmed(key)) or trimmed(key)
+        is_needed = space.value(f"SELECT 1 FROM {cells} WHERE {key} IS DISTINCT FROM ({value})")
+        values.append(value if is_needed else key)
+        names.append(f"SELECT {values[-1]} AS name FROM {cells}")
+    each = f"FROM ({' UNION ALL '.join(names)}) WHERE name IS NOT NULL"
+    is_distinct = values == [columns[0].key]
+    return f"coalesce({', '.join(values)})", space.store(
+        each if is_distinct else f"SELECT DISTINCT * {each}"
     )
-    value = trimmed(column.key) if unclean else column.key
-    if whole and not fractions and 2 * whole >= others:
-        return rf"regexp_replace({value}, '^(-?\d+)[.,]0+$', '\1')"
-    return value
 
 
-def type_cell(columns: Sequence[Column]) -> Cell:
-    values = (f"nullif(trim({c.key}), '')" if c.is_exact else trimmed(c.key) for c in columns)
-    problems = rf"""
-        WHEN strlen(type) > {MAX_TYPE_BYTES} THEN 'the type is over {MAX_TYPE_BYTES} bytes'
-        WHEN unicode(type) NOT BETWEEN 33 AND 126 AND regexp_full_match(type, '[\pZ\pC]+')
-        THEN 'the type is blank'"""
-    return Cell(f"coalesce({', '.join(values)})", problems)
+def _id(space: Workspace, cells: str, text: str) -> str | None:
+    """Whole numbers that were saved as floats."""
+    whole, fractions, others = space.row(
+        rf"""SELECT count(*) FILTER (regexp_full_match(id, '-?\d+[.,]0+')),
+            count(*) FILTER (regexp_full_match(id, {_NOT_WHOLE})), count(id)
+        FROM (SELECT {text} AS id FROM {cells} WHERE NOT regexp_full_match(#1, '[0-9]+'))"""
+    )
+    are_floats = whole and not fractions and 2 * whole >= others
+    return rf"regexp_replace({text}, '^(-?\d+)[.,]0+$', '\1')" if are_floats else None
+
+
+def _problems(loaded: Loaded, field: str, names: str, flaws: Mapping[str, str]) -> str:
+    """Rows are tested only for the flaws that some name has."""
+    quoted = f'"{field}"'
+    return "".join(
+        f" WHEN {test.replace('name', quoted)} THEN 'the {field} {flaw}'"
+        for test, flaw in flaws.items()
+        if loaded.space.value(f"SELECT 1 FROM {names} WHERE {test}")
+    )
 
 
 def value_cell(loaded: Loaded, columns: Sequence[Column], decimal: str | None) -> Cell:

@@ -78,7 +78,7 @@ class Condition:
             )
         return f"""SELECT * EXCLUDE (damage, misfit), misfit AS damage FROM (
             SELECT *, CASE WHEN damage NOT NULL THEN damage {misfits} END AS misfit
-            FROM (SELECT * {cells} FROM {loaded.rows})) WHERE misfit NOT NULL OR ({self._sql})"""
+            FROM (SELECT * {cells} FROM {loaded.rows()})) WHERE misfit NOT NULL OR ({self._sql})"""
 
 
 def _typed(loaded: Loaded, column: Column, profile: Profile, options: ReadOptions) -> list[str]:

@@ -1,14 +1,19 @@
 """One table of interactions: which columns it has, and what its rows mean."""
 
 from collections import Counter
+from collections.abc import Mapping
+from dataclasses import replace
 from typing import NamedTuple
+
+import numpy as np
 
 from recstore.domain.events import DEFAULT_TYPE, MAX_AHEAD_MS, parse_event
 from recstore.domain.ratings import ColumnName
+from recstore.domain.rows import Array, Rows
 from recstore.domain.settings import Settings
 from recstore.domain.stamps import NO_TIME, stamp_of
 from recstore.errors import UnreadableFile
-from recstore.files.cells import Cell, filled, id_cell, trimmed, type_cell, value_cell
+from recstore.files.cells import Cell, id_cell, trimmed, type_cell, value_cell
 from recstore.files.columns import Chosen, given_columns, known_columns, tracker_columns
 from recstore.files.guesses import guessed_columns, is_named_as_rating
 from recstore.files.matrix import matrix_columns, unpivoted
@@ -22,11 +27,13 @@ from recstore.files.workspace import literal
 
 _OP_PROBLEM = "WHEN lower(op) != 'add' THEN 'the op is not add (push removals as events)'"
 _TYPES_SHOWN = 8
+_REFUND = "refund"
+_IF_EMPTY = {"value": "'nan'", "time": NO_TIME, "place": 0, "quantity": False}
 
 
 class Events(NamedTuple):
-    query: str
-    """Of the good rows: `user`, `item`, `type`, `value`, `stamp`, and `number` for their order."""
+    rows: Rows
+    """The good ones, in order. Some of its names may be unused."""
     value_column: ColumnName | None
 
 
@@ -44,27 +51,29 @@ class EventReader:
         if options.wide:
             loaded, cells = unpivoted(loaded, chosen, options.decimal)
         else:
-            loaded = self._naming_items(loaded, chosen, report)
             cells = self._cells(loaded, chosen)
-        converted = convert(loaded, cells, report)
-        good = f"FROM {converted} WHERE problem IS NULL"
-        kind, value, moment, place = (
-            name if name in cells else "NULL" for name in ("type", "value", "time", "place")
-        )
-        kind = f"coalesce({kind}, {literal(self._type)})"
+            loaded = self._naming_items(loaded, chosen, cells, report)
+        found, names = _fetch(loaded, cells, report)
+        count, types = len(found["user"]), [*names.get("type", [""]), _REFUND]
+        types[0] = self._type  # where it is empty
+        value = found.get("value", np.broadcast_to(np.nan, count))
+        stamp = np.broadcast_to(stamp_of(self._time), count)
+        if "time" in found:
+            given = stamp_of(found["time"]) + found.get("place", 0)
+            stamp = np.where(found["time"] == NO_TIME, stamp, given)
         is_export = "place" in cells  # which replays as it was stored
-        is_zero = f"SELECT max(abs(value)) = 0 {good}"
-        if "value" in cells and not is_export and table.space.value(is_zero):
-            report.note("the value is 0 throughout, so it is read as no value")
-            value = "NULL"
-        if "quantity" in cells and (is_refund := self._refunds(loaded, kind, good, report)):
-            kind, value = f"if({is_refund}, 'refund', {kind})", f"if({is_refund}, NULL, {value})"
-        stamp = f"{moment}::BIGINT * {stamp_of(1)} + coalesce({place}, 0)"
-        return Events(
-            f"""SELECT "user", item, {kind} AS type, {value}::DOUBLE AS value,
-                coalesce({stamp}, {stamp_of(self._time)}) AS stamp, rowid AS number {good}""",
-            None if is_export or value == "NULL" else _kind_of_name(chosen),
+        has_values = "value" in found and not is_export
+        if has_values and not np.nan_to_num(value).any():
+            if not np.isnan(value).all():
+                report.note("the value is 0 throughout, so it is read as no value")
+            value, has_values = np.broadcast_to(np.nan, count), False
+        kind = found.get("type", np.broadcast_to(np.uint8(0), count))
+        rows = Rows(
+            names["user"], names["item"], types, found["user"], found["item"], kind, value, stamp
         )
+        if "quantity" in found:
+            rows = self._with_refunds(rows, found["quantity"], report)
+        return Events(rows, _kind_of_name(chosen) if has_values else None)
 
     def _choose(self, table: Table, report: FileReport) -> Chosen:
         if self._options.wide:
@@ -92,7 +101,7 @@ class EventReader:
         options, latest = self._options, self._now + MAX_AHEAD_MS
         cells = {field: id_cell(loaded, field, chosen[field]) for field in ("user", "item")}
         if "type" in chosen:
-            cells["type"] = type_cell(chosen["type"])
+            cells["type"] = type_cell(loaded, chosen["type"])
         if "value" in chosen:
             cells["value"] = value_cell(loaded, chosen["value"], options.decimal)
         if "time" in chosen:
@@ -106,13 +115,15 @@ class EventReader:
             cells["quantity"] = Cell(rf"regexp_matches({text}, '^\s*[-\x{{2212}}(][\d.,]*[1-9]')")
         return cells
 
-    def _naming_items(self, loaded: Loaded, chosen: Chosen, report: FileReport) -> Loaded:
+    def _naming_items(
+        self, loaded: Loaded, chosen: Chosen, cells: Mapping[str, Cell], report: FileReport
+    ) -> Loaded:
         """Without page views and the like. In a flat table, other rows with no item are bad."""
         is_nested = any(column.array or "." in column.name for column in chosen["item"])
         if not is_nested and "type" not in chosen:
             return loaded
-        no_item = " AND ".join(f"({filled(column)}) IS NULL" for column in chosen["item"])
-        kind = type_cell(chosen["type"]).value if "type" in chosen else "NULL"
+        no_item = f"{cells['item'].value} IS NULL"
+        kind = cells["type"].value if "type" in cells else "NULL"
         kind = f"coalesce({kind}, {literal(self._type)})"
         if not loaded.space.value(f"SELECT 1 FROM {loaded.stored} WHERE {no_item}"):
             return loaded
@@ -133,26 +144,48 @@ class EventReader:
         is_passed = (
             f"damage IS NULL AND {no_item} AND {kind} IN ({', '.join(map(literal, counts))})"
         )
-        return loaded.becomes(f"FROM {loaded.rows} WHERE NOT ({is_passed})")
+        return loaded.becomes(f"FROM {loaded.rows()} WHERE NOT ({is_passed})")
 
     def _needs_no_item(self, name: str) -> bool:
         sense = self._settings.sense(name)
         return not sense.is_known or sense.meaning == "ignored" or "page" in name.lower()
 
-    def _refunds(self, loaded: Loaded, kind: str, good: str, report: FileReport) -> str | None:
-        """SQL for whether a row is a purchase with a negative quantity, if any is."""
-        counts = dict(loaded.space.rows(f"SELECT {kind}, count(*) {good} AND quantity GROUP BY 1"))
-        bought = [name for name in counts if self._settings.sense(name).meaning == "purchase"]
-        if bought:
-            total = sum(map(counts.__getitem__, bought))
-            report.note(f"{total:,} purchases have a negative quantity, and are read as refunds")
-            return f"quantity AND {kind} IN ({', '.join(map(literal, bought))})"
-        if counts.keys() == {DEFAULT_TYPE}:
+    def _with_refunds(self, rows: Rows, is_negative: Array, report: FileReport) -> Rows:
+        is_bought = np.array(
+            [self._settings.sense(name).meaning == "purchase" for name in rows.types]
+        )
+        if count := np.count_nonzero(is_refund := is_negative & is_bought[rows.type]):
+            report.note(f"{count:,} purchases have a negative quantity, and are read as refunds")
+            kind = np.where(is_refund, np.int32(len(rows.types) - 1), rows.type)
+            return replace(rows, type=kind, value=np.where(is_refund, np.nan, rows.value))
+        if rows.types == [DEFAULT_TYPE, _REFUND] and is_negative.any():
             report.note(
-                f"{counts[DEFAULT_TYPE]:,} rows have a negative quantity; if they are order "
-                "lines, give --as-type purchase, and they are read as refunds"
+                f"{is_negative.sum():,} rows have a negative quantity; if they are order lines, "
+                "give --as-type purchase, and they are read as refunds"
             )
-        return None
+        return rows
+
+
+def _fetch(
+    loaded: Loaded, cells: Mapping[str, Cell], report: FileReport
+) -> tuple[dict[str, Array], dict[str, list[str]]]:
+    """The good rows' fields. Ids and types are places in their lists of names, where 0 is none."""
+    space, kept, names, joins = loaded.space, {"ordinal": "ordinal::UINTEGER"}, {}, ""
+    for field, cell in cells.items():
+        if table := cell.names:
+            names[field] = ["", *space.column(f"FROM {table}").tolist()]
+            kept[field] = f"coalesce({table}.rowid + 1, 0)::INT"
+            joins += f' LEFT JOIN {table} ON "{field}" = {table}.name'
+        elif field in _IF_EMPTY:
+            kept[field] = f"coalesce({field}, {_IF_EMPTY[field]})"
+    selected = ", ".join(f"{kept[field]} AS kept_{field}" for field in kept)
+    good = f"FROM {convert(loaded, cells, report, selected, joins)} WHERE problem IS NULL"
+    found = {field: space.column(f"SELECT kept_{field} {good}") for field in kept}
+    ordinal = found.pop("ordinal")
+    if (ordinal[1:] < ordinal[:-1]).any():  # a join need not keep the order
+        order = ordinal.argsort(kind="stable")
+        found = {field: column[order] for field, column in found.items()}
+    return found, names
 
 
 def _kind_of_name(chosen: Chosen) -> ColumnName:

@@ -37,7 +37,7 @@ def unpivoted(
     loaded = loaded.becomes(
         f"""FROM (SELECT position, damage, {", ".join(column.key for column in chosen["user"])},
             unnest([{", ".join(map(literal, names))}]) AS heading,
-            unnest([{", ".join(keys)}]) AS cell FROM {loaded.rows})
+            unnest([{", ".join(keys)}]) AS cell FROM {loaded.rows()})
         WHERE cell != '0' AND NOT regexp_full_match({trimmed("cell")}, '0+([.,]0*)?')"""
     )
     cells = {"user": id_cell(loaded, "user", chosen["user"])}

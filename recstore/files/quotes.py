@@ -22,7 +22,10 @@ def disarm_strays(path: Path, delimiter: str, width: int, may_have_any: bool) ->
     opens = rb'(?:(?<![^\n]")|(?<=%b")|(?<=%b ")|(?<=\n "))' % (mark, mark)
     rest = rb'[^"]*+(?:""[^"]*+)*"(?= *(?:%b|\n|\Z))' % mark
     harmless = rb'[^"]*+"(?:%b%b|(?!%b))' % (opens, rest.replace(b'[^"]', rb'[^"\n]'), opens)
-    others = re.compile(rb'(?:%b){0,999}(?:[^"]*+(")%b(%b)?|[^"]*+)' % (harmless, opens, rest))
+    usual = rb'(?:%b|\n)"[^"\n]*+"(?=%b|\n)' % (mark, mark)  # only to be quick
+    others = re.compile(
+        rb'(?:%b|%b){0,999}(?:[^"]*+(")%b(%b)?|[^"]*+)' % (usual, harmless, opens, rest)
+    )
     with path.open("r+b") as file, mmap.mmap(file.fileno(), 0) as text:
         line, counted = 1, 0
         for match in others.finditer(text) if text.find(b'"') >= 0 else ():

@@ -85,13 +85,18 @@ class FileReport:
             return
         path = self._report.rejects_path or Path(os.devnull)
         with blaming(path), path.open("a" if causes else "w", encoding="utf-8", newline="") as file:
-            writer = csv.writer(file)
+            writer, safe_name = csv.writer(file), as_text(name)
             if not causes:
                 writer.writerow(("file", "line", "cause", "row"))
             for line, cause, text in chain([first], pending):
-                blank = {"file": name, "cause": cause, "count": 0, "lines": []}
-                tally = causes.setdefault((name, cause), blank)
+                if not (tally := causes.get((name, cause))):
+                    tally = causes[name, cause] = {
+                        "file": name,
+                        "cause": cause,
+                        "count": 0,
+                        "lines": [],
+                    }
                 tally["count"] += 1
                 if len(tally["lines"]) < _LINES_SHOWN and line not in tally["lines"]:
                     tally["lines"].append(line)
-                writer.writerow((as_text(name), line, cause, as_text(text)))
+                writer.writerow((safe_name, line, cause, as_text(text)))

@@ -24,7 +24,7 @@ def open_workbook(path: Path) -> Iterator[Sheets]:
             ]
             yield {
                 sheet.name: (list(map(_spelled, row)) for row in sheet.iter_rows())
-                for sheet in map(book.get_sheet_by_name, names)
+                for sheet in (book.get_sheet_by_name(n, load_merged_cells=False) for n in names)
                 if sheet.end
             }
     except CalamineError as error:
@@ -54,7 +54,9 @@ def _rows(database: sqlite3.Connection, table: str) -> Iterator[Sequence[Any]]:
     described = database.execute(f"SELECT * FROM {_quoted(table)} LIMIT 0").description
     yield (header := [column[0] for column in described])
     cells = (f"iif(typeof({name}) = 'blob', hex({name}), {name})" for name in map(_quoted, header))
-    yield from database.execute(f"SELECT {', '.join(cells)} FROM {_quoted(table)}")
+    cursor = database.execute(f"SELECT {', '.join(cells)} FROM {_quoted(table)}")
+    while page := cursor.fetchmany(1000):
+        yield from page
 
 
 def _quoted(name: str) -> str:

@@ -35,15 +35,16 @@ def load_columns(
     return loaded, chosen
 
 
-def convert(loaded: Loaded, cells: Mapping[str, Cell], report: FileReport) -> str:
-    """Returns the name of a table with each field. A row is good if its `problem` is NULL."""
-    values = ", ".join(f'{cell.value} AS "{field}"' for field, cell in cells.items())
-    fields = ", ".join(f'"{field}"' for field in cells)
+def convert(
+    loaded: Loaded, cells: Mapping[str, Cell], report: FileReport, kept: str, joins: str = ""
+) -> str:
+    """Returns the name of a table of what is `kept`. A row is good if its `problem` is NULL."""
+    values = (f'{cell.value} AS "{field}"' for field, cell in cells.items())
     problems = " ".join(cell.problems for cell in cells.values())
     problem = f"CASE WHEN damage IS NOT NULL THEN damage {problems} END"
     converted = loaded.becomes(
-        f"""SELECT {fields}, {problem} AS problem, if(problem IS NULL, NULL, position) AS bad_at
-        FROM (SELECT *, {values} FROM {loaded.rows})"""
+        f"""SELECT {kept}, {problem} AS problem, if(problem IS NULL, NULL, position) AS bad_at
+        FROM {loaded.rows("rowid AS ordinal", *values)} {joins}"""
     ).stored
     bad = f"SELECT bad_at AS position, problem FROM {converted} WHERE problem IS NOT NULL"
     report.note_bad_rows(loaded.locate(bad))

@@ -31,12 +31,10 @@ class Loaded:
     delimiter: str | None = None
     is_derived: bool = False
 
-    @property
-    def rows(self) -> str:
+    def rows(self, *more: str) -> str:
         """With `position`, the number of the file's row that each came from."""
-        return (
-            self.stored if self.is_derived else f"(SELECT rowid AS position, * FROM {self.stored})"
-        )
+        cells = ("*", *more) if self.is_derived else ("rowid AS position", "*", *more)
+        return f"(SELECT {', '.join(cells)} FROM {self.stored})"
 
     def becomes(self, query: str) -> Self:
         """Replace the rows with the result of a query on them."""
@@ -46,7 +44,7 @@ class Loaded:
 
     def expanded(self, columns: Sequence[Column]) -> Self:
         """With a row for each element of the array that the columns lie in, if any."""
-        query = expansion(columns, self.rows)
+        query = expansion(columns, self.rows())
         return self.becomes(query) if query else self
 
 

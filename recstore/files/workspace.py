@@ -8,7 +8,9 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 import duckdb
+import numpy as np
 
+from recstore.domain.rows import Array
 from recstore.errors import UnreadableFile
 
 AS_IS = "hive_partitioning = false"
@@ -51,6 +53,10 @@ class Workspace:
 
     def row(self, query: str) -> Any:
         return self.rows(query)[0]
+
+    def column(self, query: str) -> Array:
+        (only,) = self.db.execute(query).fetchnumpy().values()
+        return np.asarray(only)
 
     def value(self, query: str) -> Any:
         """The first cell, or None if there is no row."""

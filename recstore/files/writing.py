@@ -20,7 +20,7 @@ _FORMULA = r"^([=+\-@'\s])"
 
 
 def as_text(cell: str) -> str:
-    return re.sub(_FORMULA, r"'\1", cell)
+    return f"'{cell}" if re.match(_FORMULA, cell) else cell
 
 
 def write_table(path: Path, kinds: Mapping[str, str], pages: Iterable[Mapping[str, Any]]) -> int:

@@ -17,7 +17,7 @@ from recstore.domain.stamps import stamp_of
 from recstore.domain.strength import POOR_RATING
 from recstore.evaluation.experiment import Experiment
 from recstore.evaluation.split import Split, split
-from recstore.files.interactions import read_rows
+from recstore.files.interactions import Interactions
 from recstore.files.options import ReadOptions
 from scripts.benchmarks.datasets import public_rows
 
@@ -34,7 +34,7 @@ def constants(folder: Path, name: str) -> dict[str, float]:
         return _ratings(public_rows(folder, name))
     if name == "shop-events":
         path = folder / name / "2019-Oct-head.csv"
-        rows = read_rows([path], ReadOptions({"value": "price"})).rows
+        rows = Interactions([path], ReadOptions({"value": "price"})).whole()
     else:
         rows = _order_lines(folder / name / "online-retail.csv.gz")
     priced = _validation(rows)

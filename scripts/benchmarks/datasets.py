@@ -7,7 +7,7 @@ import pandas as pd
 
 from recstore.domain.rows import Array, Rows
 from recstore.domain.stamps import NO_TIME
-from recstore.files.interactions import read_rows
+from recstore.files.interactions import Interactions
 from recstore.files.options import ReadOptions
 
 _NUMBERED = {"user": "1", "item": "2", "value": "3", "time": "4"}
@@ -25,7 +25,7 @@ PUBLIC = {
 
 def public_rows(folder: Path, name: str) -> Rows:
     path, options = PUBLIC[name]
-    return read_rows([folder / path], options)[0]
+    return Interactions([folder / path], options).whole()
 
 
 def frame(folder: Path, name: str) -> pd.DataFrame:

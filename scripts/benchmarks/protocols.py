@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from recstore.domain.stamps import NO_TIME
-from recstore.files.interactions import read_rows
+from recstore.files.interactions import Interactions
 from recstore.files.options import ReadOptions
 from scripts.benchmarks.datasets import PUBLIC
 
@@ -30,7 +30,7 @@ class Stage(NamedTuple):
 
 def events_of(path: Path, options: ReadOptions) -> pd.DataFrame:
     """With no values, in order of time. Equal times come by user, in a seeded order."""
-    rows = read_rows([path], options).rows
+    rows = Interactions([path], options).whole()
     events = pd.DataFrame({"user": np.array(rows.users, object)[rows.user]})
     events["item"], events["time"] = np.array(rows.items, object)[rows.item], rows.time / 1000
     events["lot"] = np.random.default_rng(0).random(len(rows.users))[rows.user]
