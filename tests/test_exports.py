@@ -137,7 +137,7 @@ def save_archive(members, name="saved.zip"):
 def saved_as(form, sample):
     cells = [list(map(typed, row)) for row in grid(sample)]
     if form == "workbook":
-        return save_workbook({"Data": [["Exported today"], [], *cells]})
+        return save_workbook({"Data": [["Exported today"], [], *cells], "Notes": [["Read me"]]})
     if form == "database":
         return save_database(
             {"data": [[str(c) if type(c) is datetime else c for c in row] for row in cells]}
@@ -288,12 +288,13 @@ def test_numbers_that_may_be_ratings_are_pointed_out():
             (f"user,item,time\nu,A,{number}\n", "--time-format %")
             for number in (240105, 150124, 15012024, 202401, 202401151030)
         ),
+        ("user,item,t_dat\nu,A,45296\nTotal,,none\n", "--time-format excel"),
         ("user,item,time\nu,A,2460324.5\n", "--time-format julian"),
         (lines({"user": ["a", "b"], "item": ["A", "B"]}), "different arrays"),
         ('{"user":1,"item":1,"x":' + "[" * 65 + "]" * 65 + "}", "nested more than 64"),
         ('{"user":1,"item":1,"x":' + "[" * 10**5 + "]" * 10**5 + "}", "nested more than 64"),
     ],
-    ids=range(11),
+    ids=range(12),
 )
 def test_what_is_unclear_or_past_a_limit_is_refused(content, message):
     with pytest.raises(UnreadableFile, match=message):
@@ -445,3 +446,29 @@ def test_a_nested_catalogue():
     ]
     with pytest.raises(InvalidInput, match="load a list with --tags"):
         catalogue(None, attributes=["colours=tags"])
+
+
+@pytest.mark.parametrize(
+    ("cells", "expected"),
+    [
+        ('$9.50 "$1,200.00" #DIV/0!', [9.5, 1200, None]),
+        ('"9,50\u00a0€" 3€', [9.5, 3]),
+        ("$9.50 3€", ["$9.50", "3€"]),
+        ("42 M", ["42", "M"]),
+        ("1 2 3 4 5 6 7 8 9 ask", [*range(1, 10), "ask"]),
+        ("TRUE no", [True, False]),
+    ],
+)
+def test_what_an_attribute_is_read_as(cells, expected):
+    rows = "".join(f"{n},{cell}\n" for n, cell in enumerate(cells.split(" ")))
+    details, _ = catalogue("id,price\n" + rows, attributes=["price"])
+    assert repr([each["attrs"]["price"] for each in details]) == repr(expected)
+
+
+@pytest.mark.parametrize(
+    ("quantity", "kind"),
+    [("-0.5", "refund"), ("2-", "refund"), ("(2)", "refund"), ("-0", "buy"), ("2", "buy")],
+)
+def test_a_negative_quantity_makes_only_a_purchase_a_refund(quantity, kind):
+    rows, _ = read(f"user,item,type,qty\nu,A,buy,{quantity}\nu,B,cart,{quantity}\n")
+    assert [row[2] for row in rows] == [kind, "cart"]

@@ -18,7 +18,7 @@ from recstore.files.columns import (
     joined,
     known_columns,
 )
-from recstore.files.detail_cells import ATTRIBUTE, detail_cells
+from recstore.files.detail_cells import ATTRIBUTE, detail_cells, without_currency
 from recstore.files.names import ITEM_FIELDS
 from recstore.files.nested import EACH
 from recstore.files.options import ReadOptions
@@ -44,6 +44,7 @@ class Catalogue:
                 FileReport(self.report, part.name),
             )
             loaded, chosen = load_columns(table, lambda: _choose(table, options), options, report)
+            loaded = without_currency(loaded, chosen)
             cells = {"item": id_cell(loaded, "item", chosen.pop("item"))}
             details, self._names = detail_cells(loaded, chosen, options, report.note)
             self._converted = convert(loaded, cells | details, report, ", ".join(cells | details))

@@ -13,7 +13,7 @@ from recstore.files.workspace import Workspace, literal
 FLAGS = "('t', 'f', 'true', 'false', 'yes', 'no')"
 _NOT_SET = "'(not set)'"  # GA4's
 _MISSING = rf"""('', 'NA', 'N/A', 'n/a', '#N/A', '<NA>', 'NULL', 'null', 'NaN', 'nan', 'None', '\N',
-    'NaT', {_NOT_SET})"""
+    'NaT', '#DIV/0!', '#VALUE!', '#REF!', '#NAME?', {_NOT_SET})"""
 _SPACES = "e' \\t\\n' || chr(160) || chr(65279)"
 _POINT_GROUPS = r"'[+-]?[1-9]\d{0,2}(\.\d{3})+(,\d*)?'"
 _COMMA_GROUPS = r"'[+-]?[1-9]\d{0,2}(,\d{3})+(\.\d*)?'"

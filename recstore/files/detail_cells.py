@@ -1,5 +1,6 @@
 """SQL for the cells of a catalogue. Each is NULL where it is empty."""
 
+import re
 from collections.abc import Callable
 
 from recstore.domain.events import MAX_ID_BYTES, MAX_TAGS, MAX_TITLE_BYTES
@@ -13,7 +14,25 @@ from recstore.files.times import time_cell
 from recstore.files.workspace import literal
 
 ATTRIBUTE = "attrs."
+_PRICE = r"^(\p{Sc})?\p{Zs}?(\d[\d.,]*)\p{Zs}?(\p{Sc}| [A-Z]{3})?$"
+_CURRENCY = re.compile(r"\W| [A-Z]{3}")
 _ANY = "UNION(whole BIGINT, number DOUBLE, words VARCHAR)"
+
+
+def without_currency(loaded: Loaded, chosen: Chosen) -> Loaded:
+    """An attribute such as `$9.50` or `9.50 USD` is a number, if its column has one currency."""
+    keys = {each[0].key for name, each in chosen.items() if name.startswith(ATTRIBUTE)}
+    bare = []
+    for key in keys:
+        mark = rf"regexp_replace({trimmed(key)}, '{_PRICE}', '\1\3')"
+        (marks,) = loaded.space.row(f"SELECT list(DISTINCT {mark})[:3] FROM {loaded.stored}")
+        if len(marks := set(marks or ()) - {None}) == 1 and _CURRENCY.fullmatch(marks.pop()):
+            bare.append(rf"regexp_replace({trimmed(key)}, '{_PRICE}', '\2') AS {key}")
+    return (
+        loaded.becomes(f"SELECT * REPLACE ({', '.join(bare)}) FROM {loaded.rows()}")
+        if bare
+        else loaded
+    )
 
 
 def detail_cells(

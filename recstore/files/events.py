@@ -27,6 +27,7 @@ from recstore.files.workspace import literal
 
 _OP_PROBLEM = "WHEN lower(op) != 'add' THEN 'the op is not add (push removals as events)'"
 _TYPES_SHOWN = 8
+_NEGATIVE = r"'^\s*([-\x{2212}(][\d.,]*[1-9]|[\d.,]*[1-9][\d.,]*-)'"  # -1, (1) or 1-
 _REFUND = "refund"
 _IF_EMPTY = {"value": "'nan'", "time": NO_TIME, "place": 0, "quantity": False}
 
@@ -112,7 +113,7 @@ class EventReader:
             cells["place"] = Cell(f"try_cast({chosen['place'][0].key} AS USMALLINT)")
         if "quantity" in chosen:
             text = f"coalesce({', '.join(column.key for column in chosen['quantity'])})"
-            cells["quantity"] = Cell(rf"regexp_matches({text}, '^\s*[-\x{{2212}}(][\d.,]*[1-9]')")
+            cells["quantity"] = Cell(rf"regexp_matches({text}, {_NEGATIVE})")
         return cells
 
     def _naming_items(

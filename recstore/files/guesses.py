@@ -5,16 +5,17 @@ from collections.abc import Callable
 
 from recstore.domain.ratings import look_like_ratings
 from recstore.errors import UnreadableFile
-from recstore.files.cells import number_of
+from recstore.files.cells import first_filled, number_of
 from recstore.files.columns import Chosen, label, several, unused
 from recstore.files.names import QUANTITY, plain
 from recstore.files.nested import Column
-from recstore.files.profiles import profiles
+from recstore.files.profiles import Profile, profiles
 from recstore.files.table import Loaded, Table
 
 _MOST_COLUMNS = 200
 _ID = re.compile(r"(id|no|number|code|key|sku|phone|version)$")
 _OF_USER_OR_ITEM = re.compile(r"birth|^dob|signup|regist|joined|release|publish|expir")
+_WHEN = re.compile(r"dat(e|um|\b)|when|day\b|[_ ](at|on|dt)$", re.IGNORECASE)
 _OPINION = re.compile(r"(?<!ope)rating|stars|^overall$|^grade$|(review|user)score")
 _OF_MANY = re.compile(r"avg|average|mean|count$|^num|total")
 
@@ -28,10 +29,11 @@ def guessed_columns(table: Table, chosen: Chosen, note: Callable[[str], None]) -
     ][:_MOST_COLUMNS]
     if not free or chosen.keys() >= {"time", "value"}:
         return {}
-    sample, guessed = table.sample(free), Chosen()
+    sample, guessed = table.sample([*free, *chosen["item"]]), Chosen()
+    sample = sample.becomes(f"FROM {sample.rows()} WHERE {first_filled(chosen['item'])} NOT NULL")
     read_as = dict(zip(free, profiles(sample, free), strict=True))
     if "time" not in chosen:
-        found = [column for column in free if read_as[column].holds_times]
+        found = [column for column in free if _holds_times(column, read_as[column])]
         is_sure = len(found) != 1 or not _OF_USER_OR_ITEM.search(plain(found[0].name))
         guessed |= _one("time", "times", found, is_sure, table, note)
     if "value" not in chosen:
@@ -60,6 +62,13 @@ def _one(
     for column in found:
         note(f"{label(column)} reads as {what}, and is used; if it is not, give --{field} none")
     return {field: found} if found else {}
+
+
+def _holds_times(column: Column, profile: Profile) -> bool:
+    """Small numbers may be anything, unless the name speaks for them."""
+    return profile.holds_times or (
+        profile.are(profile.day_numbers) and bool(_WHEN.search(column.name))
+    )
 
 
 def is_named_as_rating(column: Column) -> bool:

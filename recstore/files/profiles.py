@@ -6,7 +6,7 @@ from typing import NamedTuple
 from recstore.files.cells import FLAGS, number_of, trimmed
 from recstore.files.nested import Column
 from recstore.files.table import Loaded
-from recstore.files.times import is_date, is_recent_number
+from recstore.files.times import DAY_NUMBER, is_date, is_recent_number
 
 _NEARLY_ALL = 0.9
 
@@ -22,6 +22,8 @@ class Profile(NamedTuple):
     flags: int = 0
     dates: int = 0
     recent_numbers: int = 0
+    day_numbers: int = 0
+    """Such as 240105, or 45296 in a spreadsheet."""
 
     def are(self, count: int) -> bool:
         """Whether that is the rule, but for a few slips."""
@@ -45,6 +47,7 @@ def profiles(loaded: Loaded, columns: Sequence[Column]) -> list[Profile]:
         f"lower(cell) IN {FLAGS}",
         f"CASE WHEN number IS NULL THEN {is_date('cell')} END",
         "is_recent",
+        f"regexp_full_match(cell, '{DAY_NUMBER}')",
     )
     counts = ", ".join(f"coalesce(sum(copies) FILTER ({test}), 0)" for test in tests)
     rows = loaded.space.rows(

@@ -22,9 +22,11 @@ def open_workbook(path: Path) -> Iterator[Sheets]:
             names = [
                 each.name for each in book.sheets_metadata if each.typ == SheetTypeEnum.WorkSheet
             ]
+            sheets = [book.get_sheet_by_name(name, load_merged_cells=False) for name in names]
+            tables = [sheet for sheet in sheets if sheet.width > 1]  # and not a page of notes
             yield {
                 sheet.name: (list(map(_spelled, row)) for row in sheet.iter_rows())
-                for sheet in (book.get_sheet_by_name(n, load_merged_cells=False) for n in names)
+                for sheet in tables or sheets
                 if sheet.end
             }
     except CalamineError as error:

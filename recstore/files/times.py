@@ -38,6 +38,7 @@ _DISGUISES = {
     "excel": r"(3[2-9]|[45]\d)\d{3}([.,]\d+)?",
     "julian": r"24[4-7]\d{4}([.,]\d+)?",
 }
+DAY_NUMBER = "|".join(_DISGUISES[name] for name in ("%y%m%d", "excel", "julian"))
 
 
 def time_cell(
