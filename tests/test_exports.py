@@ -260,6 +260,7 @@ def test_unix_times_in_any_unit(digits):
     ("header", "cells", "value", "time", "said"),
     [
         ("seen_on", "15 Jan 2024", None, at("2024-01-15"), "seen_on reads as times, and is used"),
+        ("date_paid", '"Mon, 15 Jan 2024 00:00:00 GMT"', None, at("2024-01-15"), "and is used"),
         ("order_id,price", "1709287200,2.5", None, NO_TIME, ""),
         ("app_version,barcode", "1.2.24,1709287200", None, NO_TIME, ""),
         ("birth_date", "1990-01-15", None, NO_TIME, "birth_date reads as times, but is not used"),
@@ -335,6 +336,7 @@ ORDERS = """Customer ID,StockCode,Quantity,Price,InvoiceDate,Gift,Country
         ("Quantity > 9", "007"),
         ("quantity * price > 20 OR Gift", "007 7"),
         ("Price > Quantity", "7 8"),
+        ("Country != 'UK' AND StockCode::TEXT NOT LIKE '0%' AND Price IS NOT NULL", "7 8"),
         ("StockCode = '007'", "007"),
         ("StockCode LIKE '0%' AND abs(Quantity) > 1", "007"),
         ('"Customer ID" = 1234567890123456788', "7"),
@@ -472,3 +474,41 @@ def test_what_an_attribute_is_read_as(cells, expected):
 def test_a_negative_quantity_makes_only_a_purchase_a_refund(quantity, kind):
     rows, _ = read(f"user,item,type,qty\nu,A,buy,{quantity}\nu,B,cart,{quantity}\n")
     assert [row[2] for row in rows] == [kind, "cart"]
+
+
+def test_cells_on_several_lines_above_the_data_cost_no_row():
+    title, header = [["Report\nMarch\n2024"], *[["From", "to"]] * 4], ["user", "item", "My\nnote"]
+    name = save_workbook({"a": [*title, header, ["u", "A"], [None, "B"], ["v", "C"]]})
+    rows, report = read(None, name)
+    assert ([row[1] for row in rows], report.summary()["causes"][0]["lines"]) == (["A", "C"], [8])
+
+
+@pytest.mark.parametrize(
+    ("cell", "year"), [("1893456000", 2030), ("9999-12-31", 5000), ("infinity", 5000)]
+)
+def test_an_expiry_may_be_far_off_and_rare(cell, year):
+    details, _ = catalogue("id,expires\n" + "A,\n" * 3000 + f"B,{cell}\n")
+    assert details[1]["expires"] == at(f"{year}-01-01") / 1000
+
+
+def test_a_plain_cell_among_arrays_is_kept():
+    details, _ = catalogue("id,tags\n" + "A,[]\n" * 300 + "B,1.50\n")
+    assert details[1]["tags"] == ["1.50"]
+
+
+def test_the_shards_of_a_tracker():
+    event = {"userId": "u1", "anonymousId": "a", "type": "track", "event": "Product Viewed"}
+    rated = {"properties": {"product_id": "A", "rating": 2}}
+    review = event | rated | {"event": "Product Reviewed", "userId": None, "user_id": "u2"}
+    members = {"1": lines(event | rated, review), "2": lines(event | {"type": "page"}), "3": "\n"}
+    rows, report = read(None, save_archive(members), table="*")
+    assert [(row[0], row[3]) for row in rows] == [("u1", None), ("u2", 2)]
+    assert ["passed over" in file["notes"][-1] for file in report.files] == [False, True, True]
+    where = "event_timestamp >= '2024-03-01 10:05' AND event_date < '2024-03-02'"
+    assert len(read(None, SAMPLES / "ga4.jsonl", where=where)[0]) == 2
+
+
+def test_a_bad_line_is_written_once_however_many_items_it_has():
+    content = lines({"user": "", "items": list(range(500))}, {"user": "u", "items": [1]})
+    assert read(content, rejects=Path("bad.csv"))[1].skipped == 500
+    assert len(Path("bad.csv").read_text().splitlines()) == 2

@@ -3,6 +3,7 @@
 import csv
 import gzip
 import os
+import re
 import shutil
 import sys
 import zipfile
@@ -23,7 +24,7 @@ _MOST_LAYERS = 3
 _GZIP, _ZIP, _OLD_EXCEL = b"\x1f\x8b", b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
 _SQLITE = b"SQLite format 3\0"
 _WORKBOOK_PARTS = {"xl/workbook.xml", "xl/workbook.bin", "META-INF/manifest.xml"}
-_NOT_DATA = (".", "readme", "license", "licence")
+_NOT_DATA = re.compile(r"\..*|(readme|licen[cs]e)(\.\w+)?", re.IGNORECASE)
 
 
 class Part(NamedTuple):
@@ -82,7 +83,7 @@ class _Unpacker:
                 self._check(sum(sizes.values()))
                 yield from self._sheets(name, open_workbook(path))
                 return
-            is_data = (n for n in sizes if not PurePath(n).name.lower().startswith(_NOT_DATA))
+            is_data = (each for each in sizes if not _NOT_DATA.fullmatch(PurePath(each).name))
             members = self._pick([member for member in is_data if sizes[member]], True)
             self._check(sum(map(sizes.__getitem__, members)))
             for member in members:
@@ -100,10 +101,9 @@ class _Unpacker:
                 yield Part(f"{name}:{sheet}", path, is_sheet=True)
 
     def _pick(self, names: list[str], may_hold_tables: bool = False) -> list[str]:
-        pattern = None if self.has_picked else self._table
-        found = _matching(names, pattern) if pattern else []
+        found = _matching(names, self._table) if self._table else []
         self.has_picked |= bool(found)
-        if found or (len(names) == 1 and (may_hold_tables or not pattern)):
+        if found or (len(names) == 1 and (may_hold_tables or self.has_picked or not self._table)):
             return found or names
         if not names:
             raise UnreadableFile("it is empty")

@@ -39,10 +39,8 @@ class Catalogue:
             part, *others = parts_of(space, path, options.table)
             if others:
                 raise UnreadableFile("a catalogue is one table; give --table its name")
-            table, report = (
-                open_table(space, part, ITEM_FIELDS, options),
-                FileReport(self.report, part.name),
-            )
+            table = open_table(space, part, ITEM_FIELDS, options)
+            report = FileReport(self.report, part.name)
             loaded, chosen = load_columns(table, lambda: _choose(table, options), options, report)
             loaded = without_currency(loaded, chosen)
             cells = {"item": id_cell(loaded, "item", chosen.pop("item"))}
@@ -108,8 +106,9 @@ def _choose(table: Table, options: ReadOptions) -> Chosen:
         named = (names for names in options.tags if names != NO_COLUMN)
         chosen["tags"] = [c for names in named for c in find_each("--tags", names, table.columns)]
     given, chosen = set(chosen), known_columns(table.columns, ITEM_FIELDS, chosen)
-    for field in chosen.keys() & {"published", "expires"} - given:  # Shopify's is true or false
-        if not profiles(table.sample(chosen[field]), chosen[field])[0].holds_times:
+    for field in chosen.keys() & {"published", "expires"} - given:
+        (profile,) = profiles(table.sample(chosen[field]), chosen[field])
+        if profile.filled and not profile.dates + profile.long_numbers:  # a flag, say, or a year
             del chosen[field]
     chosen["tags"] = joined(chosen.get("tags", []))
     if len(options.attributes) > MAX_ATTRIBUTES:

@@ -13,7 +13,8 @@ from recstore.files.workspace import Workspace, literal
 FLAGS = "('t', 'f', 'true', 'false', 'yes', 'no')"
 _NOT_SET = "'(not set)'"  # GA4's
 _MISSING = rf"""('', 'NA', 'N/A', 'n/a', '#N/A', '<NA>', 'NULL', 'null', 'NaN', 'nan', 'None', '\N',
-    'NaT', '#DIV/0!', '#VALUE!', '#REF!', '#NAME?', {_NOT_SET})"""
+    'NaT', '0000-00-00', '0000-00-00 00:00:00', '#DIV/0!',
+    '#VALUE!', '#REF!', '#NAME?', {_NOT_SET})"""
 _SPACES = "e' \\t\\n' || chr(160) || chr(65279)"
 _POINT_GROUPS = r"'[+-]?[1-9]\d{0,2}(\.\d{3})+(,\d*)?'"
 _COMMA_GROUPS = r"'[+-]?[1-9]\d{0,2}(,\d{3})+(\.\d*)?'"
@@ -32,8 +33,8 @@ def trimmed(text: str) -> str:
     """The cell without the spaces around it; NULL for the usual ways to write "nothing"."""
     bare = f"trim({text}, {_SPACES})"
     # Trimming is slow, and most cells start with a digit and hold no space.
-    return f"""CASE WHEN {text} BETWEEN '0' AND ':' AND {text}[-1] BETWEEN '!' AND '~' THEN {text}
-        WHEN {bare} NOT IN {_MISSING} THEN {bare} END"""
+    return f"""CASE WHEN {text} BETWEEN '0001' AND ':' AND {text}[-1] BETWEEN '!' AND '~'
+        THEN {text} WHEN {bare} NOT IN {_MISSING} THEN {bare} END"""
 
 
 def first_filled(columns: Sequence[Column]) -> str:

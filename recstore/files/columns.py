@@ -1,13 +1,15 @@
 """Which columns hold which field, by the flags and by their names."""
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import TypeAlias
 
 from recstore.errors import UnreadableFile
-from recstore.files.names import ANONYMOUS, TRACKER_MARKS, TRACKERS, Fields, plain
+from recstore.files.names import ANONYMOUS, EVENT_FIELDS, TRACKER_MARKS, TRACKERS, Fields, plain
 from recstore.files.nested import Column
 from recstore.files.options import ReadOptions
+from recstore.files.table import NoEvents
 
 NO_COLUMN = "none"
 Chosen: TypeAlias = dict[str, list[Column]]
@@ -34,20 +36,31 @@ def given_columns(columns: Sequence[Column], given: Mapping[str, str]) -> Chosen
     }
 
 
-def tracker_columns(columns: Sequence[Column]) -> tuple[str, Chosen] | None:
-    by_name = {plain(column.name): column for column in columns if not column.is_parent}
+def tracker_columns(columns: Sequence[Column], given: Chosen) -> tuple[str, Chosen] | None:
+    by_name = defaultdict[str, list[Column]](list)
+    for column in unused(columns, {}):
+        by_name[plain(column.name)].append(column)
     for tracker, fields in TRACKERS.items():
         chosen: Chosen = {}
         for field, alternatives in fields.items():
             found = (
-                [by_name[name] for name in map(plain, names.split(",")) if name in by_name]
+                [column for name in names.split(",") for column in by_name.get(plain(name), ())]
                 for names in alternatives
             )
             if (first := next(filter(None, found), [])) or field == "value":
                 chosen[field] = first
         is_marked = any(name.startswith(TRACKER_MARKS[tracker]) for name in by_name)
-        if is_marked and chosen.keys() >= {"user", "type", "item"}:
-            return tracker, chosen
+        if is_marked and chosen.keys() >= {"user", "type"}:
+            if "item" in chosen:
+                return tracker, chosen
+            if (
+                "item" not in given
+                and not ANONYMOUS.isdisjoint(by_name)
+                and not any(
+                    name in EVENT_FIELDS["item"].usual_names - {"items"} for name in by_name
+                )
+            ):
+                raise NoEvents("no event names an item that is known as such: give --item")
     return None
 
 
@@ -58,7 +71,10 @@ def known_columns(columns: Sequence[Column], fields: Fields, chosen: Chosen) -> 
         if chosen.get(name) or (name in chosen and not field.is_required):
             continue
         free = unused(columns, chosen)
-        usual, rarer = ([c for c in free if plain(c.name) in names] for names in field[:2])
+        usual, rarer = (
+            [c for c in free if plain(c.name) in names]
+            for names in (field.usual_names, field.rarer_names)
+        )
         if len(found := usual or rarer) > 1:
             problems.append(several(name, found, columns))
         elif found:
@@ -91,7 +107,7 @@ def several(field: str, found: Sequence[Column], columns: Sequence[Column]) -> s
 
 
 def label(column: Column) -> str:
-    return column.name or f"column {int(column.key[1:]) + 1}"
+    return column.name or f"column {int(column.own_key[1:]) + 1}"
 
 
 def find_each(flag: str, names: str, columns: Sequence[Column]) -> list[Column]:

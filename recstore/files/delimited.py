@@ -1,13 +1,13 @@
 """Delimited text. DuckDB parses it; this finds the lines of the bad rows."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from itertools import islice
 
 from recstore.errors import UnreadableFile
 from recstore.files.archives import Part
-from recstore.files.layout import Layout, find_layout
+from recstore.files.layout import Layout, find_delimiter, find_layout, usual_width
 from recstore.files.names import Fields
 from recstore.files.nested import Column, with_children
 from recstore.files.options import ReadOptions
@@ -29,9 +29,12 @@ def open_delimited(space: Workspace, part: Part, fields: Fields, options: ReadOp
     with part.path.open(encoding="utf-8", newline="\n") as file:
         lines = [line.rstrip("\n") for line in islice(file, _SAMPLE_LINES)]
     is_export = lines[0].endswith(f",{EXPORT_MARK}")
-    if is_ours := is_export or part.is_sheet:
-        options = replace(options, delimiter=",")
-    layout = find_layout(space, lines, fields, options)
+    is_ours, quotes = is_export or part.is_sheet, Quotes([], set())
+    delimiter = "," if is_ours else find_delimiter(space, lines, fields, options)
+    if is_ours or options.quotes:
+        quotes = disarm_strays(part.path, delimiter, usual_width(lines, delimiter), not is_ours)
+    first = [text.rstrip("\n") for _, text in islice(_records(part, quotes), _SAMPLE_LINES)]
+    layout = find_layout(first, delimiter, fields, options)
     if layout.width > MAX_COLUMNS:
         raise UnreadableFile(f"it has {layout.width:,} columns, and the limit is {MAX_COLUMNS:,}")
     text = "regexp_replace(c{}, '^''', '')" if is_export else "c{}"
@@ -39,9 +42,6 @@ def open_delimited(space: Workspace, part: Part, fields: Fields, options: ReadOp
         Column(name.strip(), f"c{at}", text.format(at), is_exact=is_export)
         for at, name in enumerate(layout.header or [""] * layout.width)
     ]
-    quotes = Quotes([], set())
-    if is_ours or options.quotes:
-        quotes = disarm_strays(part.path, layout.delimiter, layout.width, not is_ours)
     quote = literal('"' if is_ours or options.quotes else "")
     scan = f"""{literal(part.path)}, auto_detect = false, header = false, {AS_IS},
         skip = {layout.skipped}, delim = {literal(layout.delimiter)}, quote = {quote},
@@ -80,7 +80,7 @@ class _Delimited(Table):
     def load(self, columns: Sequence[Column]) -> Loaded:
         rejects, damage = self.space.new_name(), self.damage
         if self.quotes.strays:
-            keys = {column.key.partition("_")[0] for column in columns}
+            keys = {column.own_key for column in columns}
             is_open = " OR ".join(f"contains({key}, '{STRAY}')" for key in keys)
             damage = f"if({is_open}, '{_OPEN_QUOTE}', {damage})"
         kept = f"rejects_table = '{rejects}', rejects_scan = '{rejects}_scans'"
@@ -94,26 +94,34 @@ class _Delimited(Table):
         unparsed, skipped = dict(self.space.rows(query)), self.layout.skipped
         pending = self.space.stream(f"{problems} ORDER BY position")
         problem, position = next(pending, None), -1
-        with self.part.path.open(encoding="utf-8", newline="\n") as file:
-            lines = islice(enumerate(file, 1), skipped, None)
-            for record, (line, text) in enumerate(lines, skipped + 1):
-                if not unparsed and not problem:
-                    return
-                last, causes = line, []
-                while last in self.quotes.continued:
-                    last, more = next(lines)
-                    text += more
-                if kind := unparsed.pop(record, None):
-                    causes.append(_CAUSES.get(kind, kind.lower()))
-                elif text != "\n":
-                    position += 1
-                    while problem and problem[0] == position:
-                        causes.append(problem[1])
-                        problem = next(pending, None)
-                if causes and text.replace(self.layout.delimiter, "").strip('"\n \t'):
-                    number = record if self.part.is_sheet else line
-                    text = text.rstrip("\n").replace(STRAY, '"')
-                    yield from (BadRow(number, cause, text) for cause in causes)
+        records = enumerate(_records(self.part, self.quotes), 1)
+        for record, (line, text) in islice(records, skipped, None):
+            if not unparsed and not problem:
+                return
+            causes = []
+            if kind := unparsed.pop(record, None):
+                causes.append((_CAUSES.get(kind, kind.lower()), 1))
+            elif text != "\n":
+                position += 1
+                while problem and problem[0] == position:
+                    causes.append(problem[1:])
+                    problem = next(pending, None)
+            if causes and text.replace(self.layout.delimiter, "").strip('"\n \t'):
+                text = text.rstrip("\n").replace(STRAY, '"')
+                for cause, copies in causes:
+                    yield BadRow(record if self.part.is_sheet else line, cause, copies, text)
+
+
+def _records(part: Part, quotes: Quotes) -> Iterator[tuple[int, str]]:
+    """Each one's first line, and its text."""
+    with part.path.open(encoding="utf-8", newline="\n") as file:
+        lines = enumerate(file, 1)
+        for first, text in lines:
+            last = first
+            while last in quotes.continued:
+                last, more = next(lines)
+                text += more
+            yield first, text
 
 
 def _repeated_header(header: list[str] | None) -> str:

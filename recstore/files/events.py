@@ -18,6 +18,7 @@ from recstore.files.columns import Chosen, given_columns, known_columns, tracker
 from recstore.files.guesses import guessed_columns, is_named_as_rating
 from recstore.files.matrix import matrix_columns, unpivoted
 from recstore.files.names import EVENT_FIELDS, QUANTITY, plain
+from recstore.files.nested import Column
 from recstore.files.options import ReadOptions
 from recstore.files.report import FileReport
 from recstore.files.staging import convert, load_columns
@@ -52,7 +53,7 @@ class EventReader:
         if options.wide:
             loaded, cells = unpivoted(loaded, chosen, options.decimal)
         else:
-            cells = self._cells(loaded, chosen)
+            loaded, cells = self._cells(loaded, chosen)
             loaded = self._naming_items(loaded, chosen, cells, report)
         found, names = _fetch(loaded, cells, report)
         count, types = len(found["user"]), [*names.get("type", [""]), _REFUND]
@@ -83,7 +84,7 @@ class EventReader:
         given = [column for columns in chosen.values() for column in columns]
         if len(set(given)) < len(given):
             raise UnreadableFile("two flags name the same column")
-        if tracker := tracker_columns(table.columns):
+        if tracker := tracker_columns(table.columns, chosen):
             report.note(f"it has the shape of {tracker[0]}'s events")
             chosen = {
                 f: [c for c in each if c not in given] for f, each in tracker[1].items()
@@ -98,12 +99,14 @@ class EventReader:
         ]
         return chosen | {"quantity": sorted(quantities, key=lambda c: -len(c.array))}
 
-    def _cells(self, loaded: Loaded, chosen: Chosen) -> dict[str, Cell]:
+    def _cells(self, loaded: Loaded, chosen: Chosen) -> tuple[Loaded, dict[str, Cell]]:
         options, latest = self._options, self._now + MAX_AHEAD_MS
         cells = {field: id_cell(loaded, field, chosen[field]) for field in ("user", "item")}
         if "type" in chosen:
             cells["type"] = type_cell(loaded, chosen["type"])
         if "value" in chosen:
+            if chosen["value"][0].name == "properties.rating" and "value" not in options.columns:
+                loaded = self._only_on_ratings(loaded, chosen["value"][0], cells.get("type"))
             cells["value"] = value_cell(loaded, chosen["value"], options.decimal)
         if "time" in chosen:
             cells["time"] = time_cell(loaded, "time", chosen["time"], options.time_format, latest)
@@ -114,7 +117,16 @@ class EventReader:
         if "quantity" in chosen:
             text = f"coalesce({', '.join(column.key for column in chosen['quantity'])})"
             cells["quantity"] = Cell(rf"regexp_matches({text}, {_NEGATIVE})")
-        return cells
+        return loaded, cells
+
+    def _only_on_ratings(self, loaded: Loaded, rating: Column, kind: Cell | None) -> Loaded:
+        """On a view, Segment's is the product's average."""
+        if not kind:
+            return loaded
+        names = loaded.space.column(f"FROM {kind.names}")
+        rated = [literal(name) for name in names if self._settings.sense(name).meaning == "rating"]
+        cell = f"if({kind.value} IN ({', '.join([*rated, 'NULL'])}), {rating.key}, NULL)"
+        return loaded.becomes(f"SELECT * REPLACE ({cell} AS {rating.key}) FROM {loaded.rows()}")
 
     def _naming_items(
         self, loaded: Loaded, chosen: Chosen, cells: Mapping[str, Cell], report: FileReport
@@ -142,6 +154,10 @@ class EventReader:
             return loaded
         most = ", ".join(f"{name} {count:,}" for name, count in counts.most_common(_TYPES_SHOWN))
         report.pass_over(counts.total(), f"name no item: {most}")
+        if any(self._settings.sense(name).meaning in ("cart", "purchase") for name in counts):
+            report.note(
+                "if those name it in another column, give --item both, with a comma between"
+            )
         is_passed = (
             f"damage IS NULL AND {no_item} AND {kind} IN ({', '.join(map(literal, counts))})"
         )
@@ -159,7 +175,7 @@ class EventReader:
             report.note(f"{count:,} purchases have a negative quantity, and are read as refunds")
             kind = np.where(is_refund, np.int32(len(rows.types) - 1), rows.type)
             return replace(rows, type=kind, value=np.where(is_refund, np.nan, rows.value))
-        if rows.types == [DEFAULT_TYPE, _REFUND] and is_negative.any():
+        if self._type == DEFAULT_TYPE and not rows.type.any() and is_negative.any():
             report.note(
                 f"{is_negative.sum():,} rows have a negative quantity; if they are order lines, "
                 "give --as-type purchase, and they are read as refunds"

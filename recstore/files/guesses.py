@@ -13,7 +13,7 @@ from recstore.files.profiles import Profile, profiles
 from recstore.files.table import Loaded, Table
 
 _MOST_COLUMNS = 200
-_ID = re.compile(r"(id|no|number|code|key|sku|phone|version)$")
+_ID = re.compile(r"((?<!pa)id|no|number|code|key|sku|phone|mobile|upc|ean|isbn|order)$")
 _OF_USER_OR_ITEM = re.compile(r"birth|^dob|signup|regist|joined|release|publish|expir")
 _WHEN = re.compile(r"dat(e|um|\b)|when|day\b|[_ ](at|on|dt)$", re.IGNORECASE)
 _OPINION = re.compile(r"(?<!ope)rating|stars|^overall$|^grade$|(review|user)score")
@@ -22,11 +22,7 @@ _OF_MANY = re.compile(r"avg|average|mean|count$|^num|total")
 
 def guessed_columns(table: Table, chosen: Chosen, note: Callable[[str], None]) -> Chosen:
     array = max((column.array for column in chosen["item"]), key=len)
-    free = [
-        column
-        for column in unused(table.columns, chosen)
-        if column.lies_along(array) and not _ID.search(plain(column.name))
-    ][:_MOST_COLUMNS]
+    free = [c for c in unused(table.columns, chosen) if c.lies_along(array)][:_MOST_COLUMNS]
     if not free or chosen.keys() >= {"time", "value"}:
         return {}
     sample, guessed = table.sample([*free, *chosen["item"]]), Chosen()
@@ -38,6 +34,7 @@ def guessed_columns(table: Table, chosen: Chosen, note: Callable[[str], None]) -
         guessed |= _one("time", "times", found, is_sure, table, note)
     if "value" not in chosen:
         numbers = [column for column in free if read_as[column].are(read_as[column].numbers)]
+        numbers = [column for column in numbers if not _ID.search(plain(column.name))]
         named = [column for column in numbers if is_named_as_rating(column)]
         found = named or [column for column in numbers if _has_ratings(sample, column)]
         guessed |= _one("value", "ratings", found, bool(named), table, note)
@@ -65,10 +62,14 @@ def _one(
 
 
 def _holds_times(column: Column, profile: Profile) -> bool:
-    """Small numbers may be anything, unless the name speaks for them."""
-    return profile.holds_times or (
-        profile.are(profile.day_numbers) and bool(_WHEN.search(column.name))
-    )
+    """Numbers may be anything, and small ones count only if their name speaks for them."""
+    name = plain(column.name)
+    if profile.dates:
+        return profile.are(profile.dates + profile.recent_numbers) and not name.endswith("version")
+    if _ID.search(name) or profile.codes:
+        return False
+    is_day = profile.are(profile.day_numbers) and bool(_WHEN.search(column.name))
+    return is_day or profile.are(profile.recent_numbers)
 
 
 def is_named_as_rating(column: Column) -> bool:

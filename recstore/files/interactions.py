@@ -20,6 +20,7 @@ from recstore.files.names import EVENT_FIELDS
 from recstore.files.options import ReadOptions
 from recstore.files.report import FileReport, Report
 from recstore.files.sources import open_table
+from recstore.files.table import NoEvents
 from recstore.files.workspace import blaming, workspace
 
 _ROWS_PER_STEP = 1_000_000
@@ -35,7 +36,11 @@ class Interactions:
             raise InvalidInput("with --wide, only --user can name a column")
         self.report = Report(options.rejects)
         reader = EventReader(options, settings or Settings(), int(1000 * time.time()))
-        read = [each for path in paths for each in _read(path, reader, options, self.report)]
+        read = [
+            each
+            for path in paths
+            for each in _read(path, len(paths) == 1, reader, options, self.report)
+        ]
         self._value_columns = {events.value_column for events in read} - {None}
         rows = read[0].rows if len(read) == 1 else Rows.joined(events.rows for events in read)
         if not len(rows):
@@ -113,15 +118,20 @@ class Interactions:
 
 
 def _read(
-    path: Path, reader: EventReader, options: ReadOptions, report: Report
+    path: Path, is_alone: bool, reader: EventReader, options: ReadOptions, report: Report
 ) -> Iterator[Events]:
     with workspace() as space:
         with blaming(path):
             parts = parts_of(space, path, options.table)
         for part in parts:
             with blaming(part.name):
-                table = open_table(space, part, EVENT_FIELDS, options)
-                yield reader.read(table, FileReport(report, part.name))
+                notes = FileReport(report, part.name)
+                try:
+                    yield reader.read(open_table(space, part, EVENT_FIELDS, options), notes)
+                except NoEvents as error:
+                    if is_alone and len(parts) == 1:
+                        raise
+                    notes.note(f"passed over: {str(error).splitlines()[0]}")
 
 
 def _with_parsed_types(rows: Rows) -> Rows:

@@ -11,7 +11,7 @@ from recstore.files.names import Fields
 from recstore.files.options import ReadOptions
 from recstore.files.workspace import AS_IS, Workspace, literal
 
-_TITLE_LINES = 30
+_TITLE_LINES, _FULL_TITLE_LINES = 30, 10
 _USUAL_DELIMITERS = ",;\t|"
 
 
@@ -28,12 +28,14 @@ class Layout(NamedTuple):
         return len(self.above) + bool(self.header)
 
 
-def find_layout(space: Workspace, lines: list[str], fields: Fields, options: ReadOptions) -> Layout:
-    delimiter = options.delimiter or _sniff(space, lines, fields, options)
-    delimiter = "\t" if delimiter in ("\\t", "tab") else delimiter
-    rows = [_split(line, delimiter) for line in lines]
-    widths = Counter(len(row) for row in rows if len(row) > 1)
-    width = max(widths, key=lambda width: (widths[width], width), default=1)
+def usual_width(texts: list[str], delimiter: str) -> int:
+    whole = [text for text in texts if text.count('"') % 2 == 0] or texts
+    widths = Counter(len(_split(text, delimiter)) for text in whole if delimiter in text)
+    return max(widths, key=lambda width: (widths[width], width), default=1)
+
+
+def find_layout(records: list[str], delimiter: str, fields: Fields, options: ReadOptions) -> Layout:
+    rows, width = [_split(text, delimiter) for text in records], usual_width(records, delimiter)
     if (at := _find_header(rows, width, fields, options)) is None:
         return Layout(delimiter, width, None, [], rows)
     header = rows[at]
@@ -42,8 +44,10 @@ def find_layout(space: Workspace, lines: list[str], fields: Fields, options: Rea
     return Layout(delimiter, len(header), header, rows[:at], rows[at + 1 :])
 
 
-def _sniff(space: Workspace, lines: list[str], fields: Fields, options: ReadOptions) -> str:
+def find_delimiter(space: Workspace, lines: list[str], fields: Fields, options: ReadOptions) -> str:
     """From the header alone if there is one, since the cells below may be full of commas."""
+    if options.delimiter:
+        return "\t" if options.delimiter in ("\\t", "tab") else options.delimiter
     lines = [line for line in lines if line.strip()]
     cells = {line: re.split(f"[{_USUAL_DELIMITERS}]", line) for line in lines[:_TITLE_LINES]}
     named = [line for line in cells if header_likeness(cells[line], fields, options) > 1][:1]
@@ -77,7 +81,7 @@ def _find_header(
     required = (options.columns.get(name, "") for name in fields if fields[name].is_required)
     is_by_number = all(map(str.isdecimal, required))
     # Where no header is needed, a row of data that happens to hold known names is none.
-    last = full[0] if is_by_number or options.wide else full[min(2, len(full) - 1)]
+    last = full[0] if is_by_number or options.wide else full[:_FULL_TITLE_LINES][-1]
     for at in top:
         if at <= last and header_likeness(top[at], fields, options) > 1:
             return at

@@ -85,7 +85,10 @@ TRACKERS = {
     "Segment": {
         "user": ["userId,anonymousId"],
         "type": ["event,type"],
-        "item": [paths.format(key) for key in ("product_id", "sku") for paths in _PRODUCTS],
+        "item": [
+            *(paths.format(key) for key in ("product_id", "sku") for paths in _PRODUCTS),
+            "properties.products.id",
+        ],
         "time": ["timestamp,originalTimestamp,receivedAt"],
         "value": ["properties.rating", "rating"],
     },

@@ -13,11 +13,12 @@ from recstore.files.workspace import Workspace, literal
 MAX_DEPTH = 64
 EACH = None
 """The step of a path into every element of an array."""
-Path: TypeAlias = tuple[str | None, ...]
+Steps: TypeAlias = tuple[str | None, ...]
 Shape: TypeAlias = dict[str | None, Any]
 """What each step leads to."""
 
 _MOST_KEYS = 1000  # an object with more is a map, whose keys are data
+_TOO_DEEP = f"its JSON is nested more than {MAX_DEPTH} deep"
 _SCALAR = "\0"
 _OPENING = re.compile(r'\{\s*(?:"[^"]*"\s*:|\})|\[\s*[]["{]')
 _SELDOM_FILLED = re.compile(r"(products|items|properties)$", re.IGNORECASE)
@@ -30,7 +31,7 @@ class Column:
     """What SQL calls it once it is loaded."""
     source: str
     """SQL for the file's own column."""
-    path: Path = ()
+    path: Steps = ()
     is_exact: bool = True
     """False in other programs' tables of text, where ids may be padded or mangled."""
     is_parent: bool = False
@@ -39,12 +40,17 @@ class Column:
     """An array gives one text with commas, not a row for each element."""
 
     @property
-    def array(self) -> Path:
+    def own_key(self) -> str:
+        """That of the file's own column which it lies in."""
+        return self.key.partition("_")[0]
+
+    @property
+    def array(self) -> Steps:
         """The path to the elements that each make a row."""
         steps = [] if self.is_joined else [n for n, step in enumerate(self.path, 1) if step is EACH]
         return (self.source, *self.path[: steps[-1]]) if steps else ()
 
-    def lies_along(self, array: Path) -> bool:
+    def lies_along(self, array: Steps) -> bool:
         return array[: len(self.array)] == self.array
 
 
@@ -55,8 +61,8 @@ def shape_of(space: Workspace, relation: str, source: str) -> Shape:
     for (text,) in space.stream(f"FROM ({query}) WHERE text IS NOT NULL"):
         try:
             _merge(shape, orjson.loads(text), MAX_DEPTH)
-        except (RecursionError, orjson.JSONDecodeError):
-            raise UnreadableFile(f"its JSON is nested more than {MAX_DEPTH} deep") from None
+        except orjson.JSONDecodeError:
+            raise UnreadableFile(_TOO_DEEP) from None
     return shape
 
 
@@ -72,7 +78,7 @@ def _merge(shape: Shape, structure: Any, depth: int) -> None:
             shape[_SCALAR] = {}
         return
     if not depth:
-        raise RecursionError
+        raise UnreadableFile(_TOO_DEEP)
     for step, inner in structure.items() if type(structure) is dict else [(EACH, structure[0])]:
         if step in shape or len(shape) < _MOST_KEYS:
             _merge(shape.setdefault(step, {}), inner, depth - 1)
@@ -80,7 +86,7 @@ def _merge(shape: Shape, structure: Any, depth: int) -> None:
 
 def columns_within(name: str, key: str, source: str, shape: Shape) -> list[Column]:
     """Where some rows hold an array and others one value, that counts as an array of one."""
-    found: dict[str, Path] = {}
+    found: dict[str, Steps] = {}
     for path in sorted(_leaves(shape, ()), key=len):
         found[".".join(filter(None, [name, *path]))] = path
     return [
@@ -98,39 +104,41 @@ def with_children(
     for at, column in enumerate(columns):
         cells = [row[at] for row in first_rows if len(row) == len(columns) and row[at]]
         if all(map(_OPENING.match, cells)) and (cells or _SELDOM_FILLED.search(column.name)):
-            source = f"try_cast({column.source} AS JSON)"
-            within = columns_within(
-                column.name, column.key, source, shape_of(space, relation, source)
-            )
-            own[at] = replace(column, is_parent=bool(within))
+            text = column.source
+            source = f"if({text}[1] IN ('[', '{{'), try_cast({text} AS JSON), to_json({text}))"
+            shape = shape_of(space, relation, source)
+            within = columns_within(column.name, column.key, source, shape)
+            own[at] = replace(column, is_parent=EACH in shape)
             children += within
     return own + children
 
 
-def _leaves(shape: Shape, path: Path) -> Iterator[Path]:
+def _leaves(shape: Shape, path: Steps) -> Iterator[Steps]:
     if not shape:
         yield path
     for step, inner in shape.items():
         yield from [path] if step == _SCALAR else _leaves(inner, (*path, step))
 
 
-def selection(columns: Sequence[Column]) -> Iterator[str]:
-    """SQL for the columns that have one cell in each row, and for the array of the others."""
-    starts = {column: _pointers(column.path)[0] for column in columns if column.path}
-    arrays = []
-    for column in dict.fromkeys(columns):
+def selection(columns: Sequence[Column], relation: str, more: str) -> str:
+    """A query of the columns that have one cell in each row, and of the array of the others."""
+    cells, starts = {"more": more}, dict[str, list[str]]()
+    for column in columns:
         if not column.path:
-            yield f"{column.source} AS {column.key}"
+            cells[column.key] = f"{column.source} AS {column.key}"
             continue
-        # One call for all the paths into a column parses it once.
-        pointers = sorted({at for other, at in starts.items() if other.source == column.source})
-        all_of_them = f"json_extract({column.source}, [{', '.join(pointers)}])"
-        value = f"{all_of_them}[{pointers.index(starts[column]) + 1}]"
-        if column.array:
-            arrays = [f"{value} AS elements"]
-        else:
-            yield f"{_joined(value, _pointers(column.path)[1:])} AS {column.key}"
-    yield from arrays
+        first, *rest = _pointers(column.path)
+        if first not in (pointers := starts.setdefault(column.source, [])):
+            pointers.append(first)
+        value = f"within_{list(starts).index(column.source)}[{pointers.index(first) + 1}]"
+        key, cell = ("elements", value) if column.array else (column.key, _joined(value, rest))
+        cells[key] = f"{cell} AS {key}"
+    # One call for all the paths into a column parses it once.
+    within = "".join(
+        f", json_extract({source}, [{', '.join(pointers)}]) AS within_{at}"
+        for at, (source, pointers) in enumerate(starts.items())
+    )
+    return f"SELECT {', '.join(cells.values())} FROM (SELECT * {within} FROM {relation})"
 
 
 def expansion(columns: Sequence[Column], rows: str) -> str | None:

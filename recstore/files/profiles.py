@@ -24,14 +24,11 @@ class Profile(NamedTuple):
     recent_numbers: int = 0
     day_numbers: int = 0
     """Such as 240105, or 45296 in a spreadsheet."""
+    long_numbers: int = 0
 
     def are(self, count: int) -> bool:
         """Whether that is the rule, but for a few slips."""
         return count > 0 and count >= _NEARLY_ALL * self.filled
-
-    @property
-    def holds_times(self) -> bool:
-        return self.are(self.dates + self.recent_numbers) and not self.codes
 
 
 def profiles(loaded: Loaded, columns: Sequence[Column]) -> list[Profile]:
@@ -48,6 +45,7 @@ def profiles(loaded: Loaded, columns: Sequence[Column]) -> list[Profile]:
         f"CASE WHEN number IS NULL THEN {is_date('cell')} END",
         "is_recent",
         f"regexp_full_match(cell, '{DAY_NUMBER}')",
+        "number >= 1e7",
     )
     counts = ", ".join(f"coalesce(sum(copies) FILTER ({test}), 0)" for test in tests)
     rows = loaded.space.rows(

@@ -7,6 +7,17 @@ from typing import NamedTuple
 
 STRAY = "\x1a"
 """Stands in for such a quote."""
+_NEXT_ODD_CELL = rb"""
+    (?:
+        (?:<mark>|\n) "[^"\n]*+" (?=<mark>|\n)          # the usual quoted cell, only to be quick
+      | [^"]*+ " (?: (?!<opens>)                        # a quote within a cell, which is text
+          | [^"\n]*+ (?:""[^"\n]*+)* " <closes> )       # any other cell on one line
+    ){0,999}
+    [^"]*+
+    (?: (") <opens> ( [^"]*+ (?:""[^"]*+)* " <closes> )? )?  # on several lines, or never closed
+""".replace(b"<opens>", rb'(?: (?<![^\n]") | (?<=<mark>") | (?<=<mark>\ ") | (?<=\n\ ") )').replace(
+    b"<closes>", rb"(?=\ *(?:<mark>|\n|\Z))"
+)
 
 
 class Quotes(NamedTuple):
@@ -18,14 +29,11 @@ class Quotes(NamedTuple):
 
 def disarm_strays(path: Path, delimiter: str, width: int, may_have_any: bool) -> Quotes:
     """Replaces them in the file, which is a copy."""
-    mark, found = re.escape(delimiter.encode()), Quotes([], set())
-    opens = rb'(?:(?<![^\n]")|(?<=%b")|(?<=%b ")|(?<=\n "))' % (mark, mark)
-    rest = rb'[^"]*+(?:""[^"]*+)*"(?= *(?:%b|\n|\Z))' % mark
-    harmless = rb'[^"]*+"(?:%b%b|(?!%b))' % (opens, rest.replace(b'[^"]', rb'[^"\n]'), opens)
-    usual = rb'(?:%b|\n)"[^"\n]*+"(?=%b|\n)' % (mark, mark)  # only to be quick
-    others = re.compile(
-        rb'(?:%b|%b){0,999}(?:[^"]*+(")%b(%b)?|[^"]*+)' % (usual, harmless, opens, rest)
+    found, pattern = (
+        Quotes([], set()),
+        _NEXT_ODD_CELL.replace(b"<mark>", re.escape(delimiter.encode())),
     )
+    others = re.compile(pattern, re.VERBOSE)
     with path.open("r+b") as file, mmap.mmap(file.fileno(), 0) as text:
         line, counted = 1, 0
         for match in others.finditer(text) if text.find(b'"') >= 0 else ():

@@ -44,7 +44,7 @@ class Report:
             f"{cause['cause']} ({cause['count']:,}, first on line {cause['lines'][0]})"
             for cause in self.causes.values()
         ]
-        reasons += [note for file in self.files for note in file["notes"] if self.passed_over]
+        reasons += [note for file in self.files for note in file["notes"] if not reasons]
         return "no usable row: " + ("; ".join(reasons) or "there are no rows below the header")
 
 
@@ -53,7 +53,13 @@ class FileReport:
 
     def __init__(self, report: Report, name: str) -> None:
         self._report, self._name = report, name
-        self._entry: dict[str, Any] = {"file": name, "notes": []}
+        self._entry: dict[str, Any] = {
+            "file": name,
+            "columns": {},
+            "ignored": [],
+            "title_lines": 0,
+            "notes": [],
+        }
         report.files.append(self._entry)
 
     def note(self, sentence: str) -> None:
@@ -88,7 +94,7 @@ class FileReport:
             writer, safe_name = csv.writer(file), as_text(name)
             if not causes:
                 writer.writerow(("file", "line", "cause", "row"))
-            for line, cause, text in chain([first], pending):
+            for line, cause, copies, text in chain([first], pending):
                 if not (tally := causes.get((name, cause))):
                     tally = causes[name, cause] = {
                         "file": name,
@@ -96,7 +102,7 @@ class FileReport:
                         "count": 0,
                         "lines": [],
                     }
-                tally["count"] += 1
+                tally["count"] += copies
                 if len(tally["lines"]) < _LINES_SHOWN and line not in tally["lines"]:
                     tally["lines"].append(line)
                 writer.writerow((safe_name, line, cause, as_text(text)))

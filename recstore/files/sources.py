@@ -6,6 +6,8 @@ import re
 import shutil
 from pathlib import Path
 
+import duckdb
+
 from recstore.errors import InvalidInput, UnreadableFile
 from recstore.files.archives import Part
 from recstore.files.delimited import open_delimited
@@ -19,7 +21,7 @@ from recstore.files.nested import (
     with_children,
 )
 from recstore.files.options import ReadOptions
-from recstore.files.table import EXPORT_MARK, Table
+from recstore.files.table import EXPORT_MARK, NoEvents, Table
 from recstore.files.workspace import AS_IS, Workspace, literal
 
 _HEAD = 4096
@@ -33,7 +35,7 @@ def open_table(space: Workspace, part: Part, fields: Fields, options: ReadOption
     with text.open(encoding="utf-8") as file:
         head = file.read(_HEAD)
     if not head.strip():
-        raise UnreadableFile("it is empty")
+        raise NoEvents("it is empty")
     if "\0" in head and EXPORT_MARK not in head and not part.is_sheet:
         raise UnreadableFile("it is not UTF-8 text; name its encoding, as in --encoding utf-16-le")
     if re.match(r'\s*\[\s*(\{\s*["}]|\]\s*$)', head):
@@ -93,7 +95,13 @@ def _open_json(space: Workspace, source: str) -> Table:
         "(SELECT json AS text, CASE WHEN json_valid(json) AND ltrim(json) LIKE '{%' THEN json END "
         f"AS object FROM {source})"
     )
-    if not (columns := columns_within("", "c", "object", shape_of(space, relation, "object"))):
+    try:
+        columns = columns_within("", "c", "object", shape_of(space, relation, "object"))
+    except duckdb.InvalidInputException as error:
+        if "Maximum line size" not in str(error):
+            raise
+        raise UnreadableFile("it has a line that is longer than 2 MB") from None
+    if not columns:
         raise UnreadableFile("it holds no JSON objects; give one on each line, or an array of them")
     damage = "CASE WHEN object IS NULL THEN 'the line is not a JSON object' END"
     return Table(space, relation, columns, "text", damage)

@@ -22,7 +22,7 @@ def load_columns(
         chosen = {field: columns for field, columns in choose().items() if columns}
         condition = Condition(table.space, options.where, table.columns) if options.where else None
     except UnreadableFile as error:
-        raise UnreadableFile(f"{error}\n{_preview(table)}") from None
+        raise type(error)(f"{error}\n{_preview(table)}") from None
     report.note_columns(table, chosen)
     columns = [column for each in chosen.values() for column in each]
     if not condition:
@@ -46,7 +46,8 @@ def convert(
         f"""SELECT {kept}, {problem} AS problem, if(problem IS NULL, NULL, position) AS bad_at
         FROM {loaded.rows("rowid AS ordinal", *values)} {joins}"""
     ).stored
-    bad = f"SELECT bad_at AS position, problem FROM {converted} WHERE problem IS NOT NULL"
+    bad = f"""SELECT bad_at AS position, problem, count(*) AS copies FROM {converted}
+        WHERE problem IS NOT NULL GROUP BY ALL"""
     report.note_bad_rows(loaded.locate(bad))
     return converted
 

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
+from recstore.errors import UnreadableFile
 from recstore.files.nested import Column, expansion, selection
 from recstore.files.workspace import Workspace
 
@@ -14,9 +15,15 @@ EXPORT_PLACE = "recstore_place"
 SAMPLE_ROWS = 2000
 
 
+class NoEvents(UnreadableFile):
+    """Which is no fault in one of an export's many files."""
+
+
 class BadRow(NamedTuple):
     line: int
     cause: str
+    copies: int
+    """How many of its array's elements are bad so."""
     text: str
 
 
@@ -27,7 +34,7 @@ class Loaded:
     space: Workspace
     stored: str
     locate: Callable[[str], Iterator[BadRow]]
-    """Takes a query of `position` and `problem`, and adds the rows that never loaded."""
+    """Takes a query of `position`, `problem` and `copies`, and adds the rows that never loaded."""
     delimiter: str | None = None
     is_derived: bool = False
 
@@ -73,12 +80,11 @@ class Table:
         return Loaded(self.space, stored, self._locate).expanded(columns)
 
     def _store(self, columns: Sequence[Column], relation: str, damage: str) -> str:
-        cells = ", ".join(selection(columns))
-        return self.space.store(f"SELECT {cells}, ({damage})::VARCHAR AS damage FROM {relation}")
+        return self.space.store(selection(columns, relation, f"({damage})::VARCHAR AS damage"))
 
     def _locate(self, problems: str) -> Iterator[BadRow]:
         if self.space.value(problems) is not None:
             texts = f"SELECT row_number() OVER () AS line, {self.whole_row} AS text"
-            query = f"""SELECT line, problem, text FROM ({texts} FROM {self.relation})
+            query = f"""SELECT line, problem, copies, text FROM ({texts} FROM {self.relation})
                 JOIN ({problems}) ON line = position + 1 WHERE trim(text) != '' ORDER BY line"""
             yield from map(BadRow._make, self.space.stream(query))

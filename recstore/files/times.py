@@ -20,7 +20,7 @@ _SPELLED_DATES = (
 )
 _UTC = r"'\d{4}-\d\d-\d\d([T ]\d\d:\d\d:\d\d(\.\d+)?(Z| UTC|\+00(:00)?)?)?'"
 _DAYS_TO_1970 = {"excel": 25569, "julian": 2440587.5}
-_YEAR_1995 = 788_918_400_000
+_YEAR_1995, _YEAR_5000 = 788_918_400_000, 95_617_584_000_000
 _YEAR, _MONTH, _DAY = r"(19|20)\d\d", "(0[1-9]|1[0-2])", r"(0[1-9]|[12]\d|3[01])"
 # Numbers that would be read as Unix time in the wrong decade, and the format that they suggest.
 _DISGUISES = {
@@ -48,16 +48,19 @@ def time_cell(
     time_format: str | None,
     latest: int | None,
 ) -> Cell:
+    """With no `latest`, a time may be as late as it likes, such as 9999-12-31 for never."""
     text = first_filled(columns)
     problems = rf"""
         WHEN {field} IS NULL AND {trimmed(text)} IS NOT NULL OR {field} < {EARLIEST_SECONDS}000
-            OR {field} >= {MILLISECONDS_FROM * 1000}
         THEN 'the {field} cannot be read (see --time-format)'
         WHEN contains({text}, '+') AND regexp_full_match({text}, '\d[.,]\d{{0,5}}[eE]\+\d+')
         THEN 'a spreadsheet has rounded the {field} to scientific notation'"""
+    value = milliseconds_of(loaded, text, time_format)
     if latest:
         problems += f" WHEN {field} > {latest} THEN 'the {field} is more than a day ahead'"
-    return Cell(milliseconds_of(loaded, text, time_format), problems)
+    else:
+        value = f"if({text} = 'infinity' OR {value} > {_YEAR_5000}, {_YEAR_5000}, {value})"
+    return Cell(value, problems)
 
 
 def milliseconds_of(loaded: Loaded, cell: str, time_format: str | None) -> str:
@@ -88,7 +91,9 @@ def milliseconds_of(loaded: Loaded, cell: str, time_format: str | None) -> str:
 
 
 def is_date(text: str) -> str:
-    is_likely = rf"regexp_matches({text}, '^(\d+[-/. ]\w+[-/., ]+\d\d|\w+ \d+, \d|\d{{8}}T)')"
+    is_likely = (
+        rf"regexp_matches({text}, '^((\w+, )?\d+[-/. ]\w+[-/., ]+\d\d|\w+ \d+, \d|\d{{8}}T)')"
+    )
     either = f"coalesce({_date_reading(text, True)}, {_date_reading(text, False)})"
     return f"CASE WHEN {is_likely} THEN {either} IS NOT NULL END"
 
@@ -145,8 +150,9 @@ def _is_day_first(loaded: Loaded, dates: str) -> bool:
 
 
 def _date_reading(text: str, day_first: bool) -> str:
+    bare = f"regexp_replace({text}, '^[A-Z][a-z][a-z], | (UTC|GMT)$', '', 'g')"
     order = r"'\3-\2-\1'" if day_first else r"'\3-\1-\2'"
-    iso = rf"""regexp_replace(regexp_replace(regexp_replace({text}, ' UTC$', ''),
+    iso = rf"""regexp_replace(regexp_replace({bare},
         {_YEAR_FIRST}, '\1-\2-\3'), {_YEAR_LAST}, {order})"""
     formats = [date + clock for date in _SPELLED_DATES for clock in _CLOCKS]
     is_iso = rf"regexp_matches({iso}, '^\d{{4}}(-\d|\d{{4}}T)') AND {text} NOT ILIKE '%m'"
