@@ -4,15 +4,19 @@ import os
 import shutil
 import signal
 import socket
+import statistics
 import subprocess
 import sys
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, suppress
+from functools import partial
+from itertools import product
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
 import redis
+from redis.crc import key_slot
 
 _Value = TypeVar("_Value")
 RECSTORE = (sys.executable, "-m", "recstore")
@@ -157,6 +161,90 @@ class Watched(ExitStack):
             "sentinel down-after-milliseconds main 1500\nsentinel failover-timeout main 4000\n"
         )
         return self.enter_context(Server(folder, str(config), "--sentinel"))
+
+
+class Sharded(ExitStack):
+    """A Redis Cluster of three shards, each with that many replicas."""
+
+    def __init__(self, folder: Path, *options: str, replicas: int = 1) -> None:
+        super().__init__()
+        folder.mkdir(exist_ok=True)
+        options += ("--cluster-enabled", "yes", "--cluster-node-timeout", "1500")
+        options += ("--repl-diskless-sync-delay", "0", "--repl-ping-replica-period", "1")
+        options += ("--cluster-allow-replica-migration", "no")
+        buses, self._replicas = [free_port() for _ in range(3 + 3 * replicas)], replicas
+        self.servers = [
+            self.enter_context(Server(folder / str(bus), *options, "--cluster-port", str(bus)))
+            for bus in buses
+        ]
+        self._ids = {server: _cluster(server, "MYID") for server in self.servers}
+        for n, server in enumerate(self.servers):
+            _cluster(server, "SET-CONFIG-EPOCH", n + 1)
+            if n < 3:
+                _cluster(server, "ADDSLOTSRANGE", n * 16384 // 3, (n + 1) * 16384 // 3 - 1)
+        for server, (other, bus) in product(self.servers, zip(self.servers, buses, strict=True)):
+            _cluster(server, "MEET", "127.0.0.1", other.port, bus)
+        for n, server in enumerate(self.servers[3:]):
+            eventually(partial(self._has_joined, server, self.servers[n % 3]))
+        self.await_redundancy()
+        self.url = self.servers[0].url
+
+    def shard_of(self, tag: str) -> list[Server]:
+        """Its primary first, as most of the nodes that answer see it."""
+        slot, ports = key_slot(tag.encode()), {server.port: server for server in self.servers}
+        views = [
+            tuple(port for _, port, *_ in nodes)
+            for view in self._views()
+            for first, last, *nodes in view
+            if first <= slot <= last
+        ]
+        return [ports[port] for port in statistics.mode(views)]
+
+    def await_redundancy(self) -> None:
+        def is_ready() -> bool:
+            views = [[(*each[:3], len(each)) for each in view] for view in self._views()]
+            if views != views[:1] * len(self.servers):
+                return False
+            links = (each.redis.info().get("master_link_status", "up") for each in self.servers)
+            is_whole = {each[-1] for each in views[0]} == {3 + self._replicas}
+            states = (_cluster(each, "INFO") for each in self.servers)
+            return is_whole and set(links) == {"up"} and all(b"state:ok" in s for s in states)
+
+        eventually(is_ready, 120)
+
+    def move(self, tag: str, pause: float = 0) -> None:
+        """Migrate its slot to another shard, a key at a time."""
+        slot, source = key_slot(tag.encode()), self.shard_of(tag)[0]
+        primaries = [each for each in self.servers if each.redis.role()[0] == b"master"]
+        target = next(each for each in primaries if each is not source)
+        _cluster(target, "SETSLOT", slot, "IMPORTING", self._ids[source])
+        _cluster(source, "SETSLOT", slot, "MIGRATING", self._ids[target])
+        while keys := _cluster(source, "GETKEYSINSLOT", slot, 1):
+            source.redis.migrate("127.0.0.1", target.port, keys, 0, 10_000, replace=True)
+            time.sleep(pause)
+        for server in sorted(primaries, key=lambda each: each is not target):
+            _cluster(server, "SETSLOT", slot, "NODE", self._ids[target])
+
+    def fail_over(self, tag: str) -> None:
+        """A planned one."""
+        _, replica, *_ = self.shard_of(tag)
+        _cluster(replica, "FAILOVER")
+        eventually(lambda: self.shard_of(tag)[0] is replica)
+
+    def _has_joined(self, replica: Server, primary: Server) -> bool:
+        with suppress(redis.ResponseError):
+            return bool(_cluster(replica, "REPLICATE", self._ids[primary]))
+        return False
+
+    def _views(self) -> Iterator[Any]:
+        for server in self.servers:
+            with suppress(redis.RedisError):
+                yield _cluster(server, "SLOTS")
+
+
+def _cluster(server: Server, *words: Any) -> Any:
+    with redis.Redis.from_url(server.url, socket_timeout=1, protocol=2) as node:
+        return node.execute_command("cluster", *words)
 
 
 class Worker(Process):

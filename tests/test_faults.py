@@ -2,7 +2,7 @@
 
 import pytest
 
-from scripts.faults.rigs import Single, WithSentinel
+from scripts.faults.rigs import Single, WithCluster, WithSentinel
 from scripts.faults.trial import Trial, schedule
 from scripts.harness import SteppedClock
 
@@ -16,6 +16,7 @@ STEPS = {
         ["cut_commit"],
     ],
     WithSentinel: [["planned_failover", "kill"], ["freeze_primary"], ["crash_primary"]],
+    WithCluster: [["move_slot"], ["switch_shard"], ["crash_shard"], ["freeze_shard"]],
 }
 
 
@@ -31,7 +32,7 @@ def test_a_schedule_has_every_fault_and_these_steps_cover_them():
     for rig in STEPS:
         assert {fault for step in schedule(rig, 10, 0) for fault in step} == set(rig.FAULTS)
     tried = {fault for steps in STEPS.values() for step in steps for fault in step}
-    assert tried == {*Single.FAULTS, *WithSentinel.FAULTS}
+    assert tried == {*Single.FAULTS, *WithSentinel.FAULTS, *WithCluster.FAULTS}
 
 
 def test_the_trial_fails_without_the_fence(tmp_path):

@@ -40,9 +40,9 @@ class AsyncClient:
     ) -> None:
         """As for `Client`. It connects at the first call, so it can be made outside a loop."""
         target, keys = located(url, namespace, timeout)
-        self._connection = connection = AsyncConnection(target, timeout)
+        self._connection = connection = AsyncConnection(target, timeout, keys.namespace)
         self.run = connection.run
-        self.calls = Calls(Outbox(keys, connection.timeout, connection.has_sentinels))
+        self.calls = Calls(Outbox(keys, connection.timeout, connection.follows_failovers))
 
     async def __aenter__(self) -> Self:
         return self

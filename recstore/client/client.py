@@ -40,7 +40,7 @@ class Client:
         A call raises Unavailable if Redis leaves it without an answer for `timeout` seconds.
         """
         target, keys = located(url, namespace, timeout)
-        self._connection = Connection(target, timeout)
+        self._connection = Connection(target, timeout, keys.namespace)
         self.stream = Stream(self._connection, keys)
         self.calls = Calls(self.stream.outbox)
 

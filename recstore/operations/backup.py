@@ -21,10 +21,10 @@ from recstore.operations.holding import read_consistently
 from recstore.store.formats import FORMAT, newer_format
 from recstore.store.formats.entries import Instruction, pack_instruction
 from recstore.store.hashes import scan
+from recstore.store.link import Link
 from recstore.store.scripts import RESTORE
 from recstore.store.state import settings_fields
 from recstore.store.stream import Stream
-from recstore.store.transport import Link
 
 _END = {"end": True}
 

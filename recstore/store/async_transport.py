@@ -9,11 +9,11 @@ import redis.asyncio
 from redis import exceptions
 
 from recstore.errors import InvalidInput, RecstoreError, Unavailable
-from recstore.store.failures import explained, is_pool_full
-from recstore.store.plans import Address, AskSentinels, Command, Pause, Plan
+from recstore.store.failures import Moved, explained, is_pool_full
+from recstore.store.link import address_of, packed
+from recstore.store.plans import Address, Command, Locate, Pause, Plan, Topology
 from recstore.store.scripts import with_source
-from recstore.store.sentinels import Topology
-from recstore.store.transport import POOL_ARGUMENTS, RETRY_SECONDS, Connection, packed
+from recstore.store.transport import MOVING_SECONDS, POOL_ARGUMENTS, RETRY_SECONDS, Connection
 from recstore.store.url import TIMEOUT_SECONDS, open_async_pool
 
 _Result = TypeVar("_Result")
@@ -28,6 +28,7 @@ class _Link:
         self._permits = permits
         self.pool: Any = None
         self.socket: Any = None
+        self.primary: Address | None = None
         self.is_dirty = False
         """An answer may be unread, or the server is no longer fit for use."""
 
@@ -75,16 +76,17 @@ class _Link:
 
 
 class AsyncConnection:
-    def __init__(self, target: str | redis.asyncio.Redis, timeout: float | None) -> None:
+    def __init__(self, target: str | redis.asyncio.Redis, timeout: float | None, tag: str) -> None:
         self._url = target if isinstance(target, str) else None
         self._pools: dict[Address | None, Any] = {}
         self._costly, self._permits = asyncio.Lock(), asyncio.Semaphore(_MOST_SOCKETS)
+        self._finder: Connection | None = None
+        """It checks the URL, and knows the Sentinels or the Cluster."""
         if isinstance(target, str):
-            # It is never asked for a socket, but checks the URL and knows the Sentinels.
-            blocking = Connection(target, timeout)
-            self.timeout, self._sentinels = blocking.timeout, blocking.sentinels
+            self._finder = Connection(target, timeout, tag)
+            self.timeout = self._finder.timeout
         elif not isinstance(target, redis.asyncio.Redis):
-            raise InvalidInput("AsyncClient takes a URL, or a client of redis.asyncio")
+            raise InvalidInput("AsyncClient takes a URL, or a redis.asyncio.Redis")
         elif isinstance(target.connection_pool, redis.asyncio.SentinelConnectionPool):
             raise InvalidInput("give AsyncClient a redis+sentinel:// URL, to follow failovers")
         else:
@@ -92,15 +94,15 @@ class AsyncConnection:
             self.timeout = (
                 timeout or pool.connection_kwargs.get("socket_timeout") or TIMEOUT_SECONDS
             )
-            self._sentinels = None
 
-    @property
-    def has_sentinels(self) -> bool:
-        return bool(self._sentinels)
+    def follows_failovers(self) -> bool:
+        return bool(self._finder and self._finder.follows_failovers())
 
     async def close(self) -> None:
         for pool in self._pools.values() if self._url else ():
             await pool.disconnect()
+        if self._finder:
+            self._finder.close()
 
     async def run(self, plan: Plan[_Result]) -> _Result:
         """A plan that has proved costly takes turns with its like, so that it starves no other."""
@@ -130,26 +132,45 @@ class AsyncConnection:
             return await asyncio.sleep(step.seconds)
         try:
             async with asyncio.timeout(self.timeout):
-                if type(step) is AskSentinels:
-                    address = link.socket and (link.socket.host, link.socket.port)
+                if type(step) is Locate:
+                    address = link.socket and address_of(link.socket)
                     return await self._topology(step.is_urgent), address
-                if not link.socket:
-                    await link.open(await self._pool())
-                return await link.ask(step)
-        except exceptions.RedisError as error:
-            raise explained(error) from error
+                return await self._ask(step, link)
         except TimeoutError:
-            raise Unavailable(f"cannot reach Redis: no answer within {self.timeout:g} s") from None
+            failure = Unavailable(f"cannot reach Redis: no answer within {self.timeout:g} s")
+            self._doubt(link, failure)
+            raise failure from None
 
-    async def _topology(self, is_urgent: bool) -> Topology:
-        """Sentinels are asked ten times a second at most, unless it is urgent, so a thread does."""
-        assert self._sentinels
-        if not is_urgent and (known := self._sentinels.recent()):
-            return known
-        return await asyncio.to_thread(self._sentinels.topology, is_urgent)
+    async def _ask(self, commands: Sequence[Command], link: _Link) -> list[Any]:
+        while True:
+            try:
+                if not link.socket:
+                    topology = await self._topology(False)
+                    link.primary = topology.address if topology else None
+                    await link.open(self._pool(link.primary))
+                return await link.ask(commands)
+            except exceptions.RedisError as error:
+                failure = explained(error)
+                if not (self._doubt(link, failure) and isinstance(failure, Moved)):
+                    raise failure from error
+            await link.release()
+            await asyncio.sleep(MOVING_SECONDS)
 
-    async def _pool(self) -> Any:
-        primary = (await self._topology(False)).address if self._sentinels else None
+    def _doubt(self, link: _Link, failure: RecstoreError) -> bool:
+        """Tells whether this is a Cluster."""
+        if not (self._finder and self._finder.cluster and link.primary):
+            return False
+        self._finder.cluster.doubt(link.primary, failure)
+        return True
+
+    async def _topology(self, is_urgent: bool) -> Topology | None:
+        """Asking is rare, unless it is urgent, so a thread does it."""
+        source = self._finder and (self._finder.sentinels or self._finder.cluster)
+        if source and (is_urgent or source.must_ask):
+            return await asyncio.to_thread(source.topology, is_urgent)
+        return source.known if source else None
+
+    def _pool(self, primary: Address | None) -> Any:
         if (pool := self._pools.get(primary)) is None:
             assert self._url
             pool = self._pools[primary] = open_async_pool(self._url, primary)

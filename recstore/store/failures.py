@@ -6,6 +6,13 @@ from redis import exceptions
 from recstore.errors import RecstoreError, StoreFull, Unavailable
 from recstore.store.formats import newer_format
 
+_MOVES = {
+    "MovedError": "MOVED",
+    "AskError": "ASK",
+    "TryAgainError": "TRYAGAIN",
+    "ClusterDownError": "CLUSTERDOWN",
+}
+
 
 class Fenced(RecstoreError):
     """This worker may not write: it lost the lease, or its cache no longer matches Redis."""
@@ -15,6 +22,12 @@ class Refused(Unavailable):
     """Redis answered with an error, or nothing was sent."""
 
 
+class Moved(Refused):
+    """In a Cluster: the namespace's slot is on its way, is elsewhere, or has no primary."""
+
+    address: tuple[str, int] | None = None
+
+
 def is_pool_full(error: exceptions.RedisError) -> bool:
     """Only recent releases of redis-py have a class for it."""
     return str(error) == "Too many connections"
@@ -22,6 +35,17 @@ def is_pool_full(error: exceptions.RedisError) -> bool:
 
 def explained(error: exceptions.RedisError) -> RecstoreError:
     code, _, detail = str(error).partition(" ")
+    # Recent releases of redis-py turn these codes into classes.
+    kind = _MOVES.get(type(error).__name__, code)
+    if kind in _MOVES.values():
+        moved = Moved(
+            "the Redis Cluster has moved this namespace, is moving it, or is down; try again. To "
+            "follow such moves, a client needs a URL, and a user who may run CLUSTER SLOTS"
+        )
+        if kind == "MOVED":
+            host, _, port = str(error).split()[-1].rpartition(":")
+            moved.address = host, int(port)
+        return moved
     if code == "FENCED":
         return Fenced(detail)
     if code == "FORMAT":

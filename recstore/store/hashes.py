@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from recstore.store.plans import Plan, paired
+from recstore.store.plans import Address, Locate, Plan, paired
 from recstore.store.scripts import READ_FIELDS
 from recstore.store.transport import Connection
 
@@ -37,11 +37,15 @@ class Scan:
     def __init__(self, key: str, command: str = "HSCAN") -> None:
         self._key, self._command = key, command
         self._cursor, self._count, self.is_done = b"0", _FIRST_PAGE, False
+        self._server: Address | None = None
 
     def next_page(self) -> Plan[dict[bytes, bytes]]:
-        ((self._cursor, flat),) = yield [
-            (self._command, self._key, self._cursor, "COUNT", self._count)
-        ]
+        ((cursor, flat),) = yield [(self._command, self._key, self._cursor, "COUNT", self._count)]
+        before, (_, self._server) = self._server, (yield Locate())
+        if before not in (None, self._server):  # a cursor means nothing to another server
+            self._cursor, self._server = b"0", None
+            return {}
+        self._cursor = cursor
         fitting = self._count * _BYTES_PER_REPLY // max(1, sum(map(len, flat)))
         self._count = max(1, min(fitting, 4 * self._count, _MOST_FIELDS_PER_CALL))
         self.is_done = self._cursor == b"0"

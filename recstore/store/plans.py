@@ -1,7 +1,7 @@
 """A plan says what to ask Redis, and leaves the asking to a driver, which may be sync or async.
 
 It yields a batch of commands, is sent their replies or thrown their error, and returns its result.
-Until it pauses, all of its batches go over one socket, and so to one server.
+Until it pauses or its slot moves, all of its batches go over one socket, and so to one server.
 """
 
 from collections.abc import Generator, Sequence
@@ -28,13 +28,23 @@ class Pause(NamedTuple):
     seconds: float
 
 
-class AskSentinels(NamedTuple):
-    """Is sent their `Topology`, and the address of the plan's socket if it has one."""
+class Topology(NamedTuple):
+    epoch: int
+    """Under Sentinel, it rises with each failover."""
+    is_switching: bool
+    """A failover has begun, and has not named the new primary yet."""
+    address: Address
+    replicas: int
+    """How many have a copy of the data, and could be promoted."""
+
+
+class Locate(NamedTuple):
+    """Is sent the `Topology` of a Sentinel or a Cluster, and the address of the plan's socket."""
 
     is_urgent: bool = False
 
 
-Step: TypeAlias = Sequence[Command] | Pause | AskSentinels
+Step: TypeAlias = Sequence[Command] | Pause | Locate
 Plan: TypeAlias = Generator[Step, Any, _Result]
 
 BREATHE: Sequence[Command] = ()

@@ -8,10 +8,10 @@ import math
 import threading
 import time
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 from recstore.errors import Unavailable
-from recstore.store.plans import Command, paired
+from recstore.store.plans import Command, Topology, paired
 
 Ask = Callable[[Sequence[Command]], list[Any]]
 
@@ -20,54 +20,44 @@ _SKIPPED_SECONDS = 5.0
 _UNFIT = {b"s_down", b"disconnected"}
 
 
-class Topology(NamedTuple):
-    epoch: int
-    """Rises with each failover."""
-    is_switching: bool
-    """A failover has begun, and has not named the new primary yet."""
-    address: tuple[str, int]
-    replicas: int
-    """How many have a copy of the data, and could be promoted."""
-
-
 class Sentinels:
     def __init__(self, sentinels: Sequence[Ask], service: str) -> None:
         self._service = service
         self._skipped_until = dict.fromkeys(sentinels, -math.inf)
-        self._known: Topology | None = None
+        self.known: Topology | None = None
         self._asked_at = -math.inf
         self._lock = threading.Lock()
 
-    def recent(self) -> Topology | None:
-        """What `topology` would give without asking anyone."""
-        return self._known if self._asked_at >= time.monotonic() - _TRUSTED_SECONDS else None
+    @property
+    def must_ask(self) -> bool:
+        return not self.known or self._asked_at < time.monotonic() - _TRUSTED_SECONDS
 
     def topology(self, is_urgent: bool = False) -> Topology:
         """If `is_urgent`, as it was at some moment after this call. If none answers, the last."""
         since = time.monotonic() - (0 if is_urgent else _TRUSTED_SECONDS)
-        if self._asked_at < since and self._lock.acquire(is_urgent or not self._known):
+        if self._asked_at < since and self._lock.acquire(is_urgent or not self.known):
             try:
                 if self._asked_at < since:
                     self._ask_all()
             finally:
                 self._lock.release()
-        if not self._known:
+        if not self.known:
             raise Unavailable(
                 f"cannot reach Redis: no Sentinel names a primary for {self._service!r}. "
                 "Check that they run, and the service, passwords and TLS in RECSTORE_URL"
             )
-        return self._known
+        return self.known
 
     def _ask_all(self) -> None:
         """A failover is known at first only to the Sentinel that leads it."""
         started, answers = time.monotonic(), []
         for sentinel, until in self._skipped_until.items():
-            if started > until or not self._known:
+            if started > until or not self.known:
                 try:
                     answers.append(self._ask(sentinel))
                 except Unavailable:
                     self._skipped_until[sentinel] = started + _SKIPPED_SECONDS
-        self._known, self._asked_at = max(answers, default=self._known), started
+        self.known, self._asked_at = max(answers, default=self.known), started
 
     def _ask(self, sentinel: Ask) -> Topology:
         questions = ("MASTER", "GET-MASTER-ADDR-BY-NAME", "REPLICAS")

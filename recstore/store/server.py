@@ -14,8 +14,8 @@ def check_server(connection: Connection) -> None:
     info = _info(connection)
     if int(str(info.get("redis_version", 7)).partition(".")[0]) < 7:
         raise Incompatible(f"Redis {info['redis_version']} is too old; use Redis 7+ or Valkey")
-    if info.get("cluster_enabled"):
-        raise Incompatible("Redis Cluster is not supported; use a single primary or Sentinel")
+    if info.get("cluster_enabled") and not connection.topology():
+        raise Incompatible("in a Redis Cluster, recstore needs TCP and the command CLUSTER SLOTS")
     if (policy := info.get("maxmemory_policy", "")).startswith("allkeys"):
         raise Incompatible(
             f"Redis's maxmemory-policy is {policy}, which would silently drop records; "

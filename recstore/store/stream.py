@@ -12,7 +12,7 @@ from recstore.store.transport import Connection
 class Stream:
     def __init__(self, connection: Connection, keys: Keys) -> None:
         self.connection, self.keys = connection, keys
-        self.outbox = Outbox(keys, connection.timeout, bool(connection.sentinels))
+        self.outbox = Outbox(keys, connection.timeout, connection.follows_failovers)
 
     def state(self, brief: bool = False) -> State:
         return self.connection.run(read_state(self.keys, brief))

@@ -1,174 +1,113 @@
-"""The sync driver: commands are sent once, answered in bytes, and fail with recstore's errors."""
+"""The sync driver: finds a namespace's server, and runs plans on it."""
 
+import math
 import os
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
-from typing import Any, Self, TypeVar
+from functools import partial
+from typing import Any, TypeVar
 
-import hiredis
 import redis
 from redis import exceptions
 
-from recstore.errors import InvalidInput, RecstoreError, Unavailable
-from recstore.store.failures import explained, is_pool_full
-from recstore.store.plans import Address, Argument, AskSentinels, Command, Encoded, Pause, Plan
-from recstore.store.scripts import with_source
+from recstore.errors import InvalidInput, RecstoreError
+from recstore.store.cluster import Cluster
+from recstore.store.failures import Moved, explained, is_pool_full
+from recstore.store.link import Link, address_of
+from recstore.store.plans import Address, Argument, Command, Locate, Pause, Plan, Topology
 from recstore.store.sentinels import Sentinels
 from recstore.store.url import TIMEOUT_SECONDS, open_redis
 
 _Result = TypeVar("_Result")
 RETRY_SECONDS = 0.005
+MOVING_SECONDS = 0.02
 POOL_ARGUMENTS = ("a command",) if redis.VERSION < (5, 3) else ()
 """What `get_connection` takes."""
-_pack: Callable[[Any], bytes] = hiredis.pack_command
-
-
-def packed(commands: Sequence[Command]) -> tuple[bytes]:
-    try:
-        return (b"".join(map(_pack, commands)),)
-    except TypeError:  # hiredis does not know `Encoded`
-        return (b"".join([part for command in commands for part in _spliced(command)]),)
-
-
-def _spliced(command: Command) -> list[bytes | memoryview]:
-    parts: list[bytes | memoryview] = []
-    count, start = len(command), 0
-    for at, argument in enumerate(command):
-        if type(argument) is Encoded:
-            parts += _pack(command[start:at]).partition(b"\n")[2], argument.data
-            count, start = count + argument.arguments - 1, at + 1
-    if start < len(command):
-        parts.append(_pack(command[start:]).partition(b"\n")[2])
-    return [b"*%d\r\n" % count, *parts]
-
-
-class Link:
-    """One socket, and so one server: it never connects again. Use it in a `with` block."""
-
-    def __init__(
-        self, socket: Any, give_back: Callable[[Any], None], patience: float | None
-    ) -> None:
-        """With no `patience`, the socket's own timeout holds."""
-        self._socket, self._give_back, self._patience = socket, give_back, patience
-        self._unanswered: Sequence[Command] = ()
-        self._is_closed = False
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.release()
-
-    def release(self) -> None:
-        if self._unanswered or self._is_closed:
-            self._socket.disconnect()
-        self._give_back(self._socket)
-
-    @property
-    def address(self) -> Address:
-        return self._socket.host, self._socket.port
-
-    def ask(self, commands: Sequence[Command]) -> list[Any]:
-        """One round trip, not atomic. Whatever comes with a script must be safe to run twice."""
-        self.send(commands)
-        return self.receive()
-
-    def send(self, commands: Sequence[Command], request: tuple[bytes] | None = None) -> None:
-        """Only after the commands before have been answered without an error."""
-        request = request or packed(commands)
-        if self._unanswered:
-            self.receive()
-        if self._is_closed:
-            raise Unavailable("cannot reach Redis: the connection was lost")
-        self._unanswered = commands
-        try:
-            self._socket.send_packed_command(request)
-        except exceptions.RedisError as error:
-            raise self._broken(error) from error
-
-    def has_answer(self, seconds: float) -> bool:
-        try:
-            return bool(self._socket.can_read(seconds))
-        except exceptions.RedisError as error:
-            raise self._broken(error) from error
-
-    def receive(self) -> list[Any]:
-        commands, replies, refusal = self._unanswered, [], None
-        for _ in commands:
-            try:
-                if self._patience and not self._socket.can_read(self._patience):
-                    raise exceptions.TimeoutError(f"no answer within {self._patience:g} s")
-                replies.append(self._socket.read_response(disable_decoding=True))
-            except exceptions.ResponseError as error:
-                refusal = refusal or error
-            except exceptions.RedisError as error:
-                raise self._broken(error) from error
-        self._unanswered = ()
-        if not refusal:
-            return replies
-        if isinstance(refusal, exceptions.NoScriptError):
-            return self.ask(list(map(with_source, commands)))
-        # A new socket lets a name that now points at another primary resolve anew.
-        self._is_closed |= isinstance(refusal, exceptions.ReadOnlyError)
-        raise explained(refusal) from refusal
-
-    def _broken(self, error: exceptions.RedisError) -> RecstoreError:
-        self._is_closed, self._unanswered = True, ()
-        return explained(error)
+_OTHER_NODE_SECONDS = 1
 
 
 class Connection:
     """Borrows sockets from a redis-py pool, which may be the app's own.
 
     It bypasses that client's retries and decoding: a retry after a timeout could run a write twice,
-    and records are not text.
+    and records are not text. In a Cluster it goes to the node that has the keys with that `tag`.
     """
 
-    def __init__(self, target: str | redis.Redis, timeout: float | None = None) -> None:
-        self.client = open_redis(target, timeout) if isinstance(target, str) else target
-        if not isinstance(self.client, redis.Redis):
-            raise InvalidInput("Client takes a URL or a redis.Redis; for asyncio, use AsyncClient")
-        self._pool = pool = self.client.connection_pool
-        self._is_ours = isinstance(target, str)
-        own_timeout = pool.connection_kwargs.get("socket_timeout")
-        self.timeout: float = timeout or own_timeout or TIMEOUT_SECONDS
-        self._patience = None if timeout == own_timeout else timeout
-        self._spare: list[Any] = []
-        """A socket that is kept from a pool of our own, whose bookkeeping costs a round trip."""
-        self.sentinels = None
+    def __init__(
+        self, target: str | redis.Redis, timeout: float | None = None, tag: str | None = None
+    ) -> None:
+        self._client = client = open_redis(target, timeout) if isinstance(target, str) else target
+        if not isinstance(client, redis.Redis):
+            raise InvalidInput(
+                "Client takes a URL or a redis.Redis; for a Cluster, give the URL of any node, and "
+                "for asyncio, use AsyncClient"
+            )
+        pool, self._url = client.connection_pool, target if isinstance(target, str) else ""
+        options = pool.connection_kwargs
+        self.timeout: float = timeout or options.get("socket_timeout") or TIMEOUT_SECONDS
+        self._patience = None if timeout == options.get("socket_timeout") else timeout
+        self._spare: list[tuple[Any, Any]] = []
+        """A socket kept from a pool of our own, whose bookkeeping costs a round trip's time."""
+        self.sentinels: Sentinels | None = None
+        self.cluster: Cluster | None = None
+        self._nodes: dict[Address, redis.Redis] = {}
         if isinstance(pool, redis.SentinelConnectionPool) and pool.is_master:
             each = [Connection(sentinel).batch for sentinel in pool.sentinel_manager.sentinels]
             self.sentinels = sentinels = Sentinels(each, pool.service_name)
-            if self._is_ours:  # redis-py would go by the first Sentinel, which may lag
+            if self._url:  # redis-py would go by the first Sentinel, which may lag
                 pool.sentinel_manager.discover_master = lambda _: sentinels.topology().address
-        self._keeps_spare = self._is_ours and not self.sentinels
+        elif self._url and tag and "path" not in options:
+            seed = options.get("host", "localhost"), options.get("port", 6379)
+            self._nodes[seed], self.cluster = client, Cluster(self._slots_at, seed, tag)
+
+    @property
+    def client(self) -> redis.Redis:
+        """redis-py's own, for the server in use."""
+        topology = self.cluster and self.cluster.topology()
+        return self._node(topology.address) if topology else self._client
+
+    def follows_failovers(self) -> bool:
+        """For a Cluster, that is known after the first call."""
+        return bool(self.sentinels or (self.cluster and self.cluster.known))
+
+    def topology(self, is_urgent: bool = False) -> Topology | None:
+        finder = self.sentinels or self.cluster
+        return finder.topology(is_urgent) if finder else None
 
     def close(self) -> None:
-        if self._is_ours:
-            self._pool.disconnect()
+        for client in {self._client, *self._nodes.values()} if self._url else ():
+            client.connection_pool.disconnect()
 
     def run(self, plan: Plan[_Result]) -> _Result:
+        """A step whose slot is moving is tried again, wherever that then is, until the timeout."""
         link: Link | None = None
-        resume: Any = plan.send
-        reply: Any = None
         try:
+            step: Any = next(plan)
+            deadline = math.inf
             while True:
-                step, resume, reply = resume(reply), plan.send, []
+                resume: Any = plan.send
+                reply: Any = []
                 try:
                     if type(step) is Pause:
                         if link:
                             link.release()
                         link = None
                         time.sleep(step.seconds)
-                    elif type(step) is AskSentinels:
-                        assert self.sentinels
-                        reply = self.sentinels.topology(step.is_urgent), link and link.address
+                    elif type(step) is Locate:
+                        reply = self.topology(step.is_urgent), link and link.address
                     elif step:
                         link = link or self.link()
                         reply = link.ask(step)
                 except RecstoreError as error:
                     resume, reply = plan.throw, error
+                    if isinstance(error, Moved) and link and self.cluster:
+                        link.release()
+                        link, deadline = None, min(deadline, time.monotonic() + self.timeout)
+                        if time.monotonic() < deadline:
+                            time.sleep(MOVING_SECONDS)
+                            continue
+                step, deadline = resume(reply), math.inf
         except StopIteration as finished:
             return finished.value
         finally:
@@ -180,47 +119,70 @@ class Connection:
         return self.batch((command,))[0]
 
     def batch(self, commands: Sequence[Command]) -> list[Any]:
-        if not commands:
-            return []
-        with self.link() as link:
-            return link.ask(commands)
+        return self.run(_asking(commands))
 
     def link(self) -> Link:
-        primary = self.sentinels and self.sentinels.topology().address
+        topology, pool = self.topology(), self._client.connection_pool
+        if topology and self.cluster:
+            pool = self._node(topology.address).connection_pool
         try:
-            socket = self._next_free_socket()
-            if primary and primary != (socket.host, socket.port):
+            socket = self._next_free_socket(pool)
+            if topology and self.sentinels and topology.address != address_of(socket):
                 try:
                     socket.disconnect()
-                    socket.connect_to(primary)
+                    socket.connect_to(topology.address)
                 except BaseException:
-                    self._pool.release(socket)
+                    pool.release(socket)
                     raise
         except exceptions.RedisError as error:
+            if topology and self.cluster:
+                self.cluster.doubt(topology.address, explained(error))
             raise explained(error) from error
-        return Link(socket, self._give_back, self._patience)
+        return Link(socket, partial(self._give_back, pool), self._patience)
 
-    def _give_back(self, socket: Any) -> None:
-        if self._keeps_spare and not self._spare:
-            self._spare.append(socket)
-        else:
-            self._pool.release(socket)
+    def _node(self, address: Address) -> redis.Redis:
+        if address not in self._nodes:
+            self._nodes.setdefault(address, open_redis(self._url, self.timeout, address))
+        return self._nodes[address]
 
-    def _next_free_socket(self) -> Any:
+    def _slots_at(self, address: Address) -> Any:
+        """Once others are known, a node that hangs is soon passed over."""
+        pool, patience = self._node(address).connection_pool, self._patience
+        if self.follows_failovers():
+            patience = min(self.timeout, _OTHER_NODE_SECONDS)
         try:
-            socket = self._spare.pop()
-        except IndexError:
-            pass
+            socket = self._next_free_socket(pool)
+        except exceptions.RedisError as error:
+            raise explained(error) from error
+        with Link(socket, lambda *_: pool.release(socket), patience) as link:
+            return link.ask([("CLUSTER", "SLOTS")])[0]
+
+    def _give_back(self, pool: Any, socket: Any, failure: RecstoreError | None) -> None:
+        if failure and self.cluster:
+            self.cluster.doubt(address_of(socket), failure)
+        if self._url and not (self.sentinels or self._spare):
+            self._spare.append((pool, socket))
         else:
+            pool.release(socket)
+
+    def _next_free_socket(self, pool: Any) -> Any:
+        with suppress(IndexError):
+            owner, socket = self._spare.pop()
             with suppress(exceptions.RedisError, OSError):
-                if socket.pid == os.getpid() and not socket.can_read():  # else Redis closed it
+                # There is something to read only if Redis has closed it.
+                if owner is pool and socket.pid == os.getpid() and not socket.can_read():
                     return socket
-            self._pool.release(socket)
+            owner.release(socket)
         deadline = time.monotonic() + self.timeout
         while True:
             try:
-                return self._pool.get_connection(*POOL_ARGUMENTS)
+                return pool.get_connection(*POOL_ARGUMENTS)
             except exceptions.ConnectionError as error:
                 if not is_pool_full(error) or time.monotonic() > deadline:
                     raise
                 time.sleep(RETRY_SECONDS)
+
+
+def _asking(commands: Sequence[Command]) -> Plan[list[Any]]:
+    replies: list[Any] = yield commands
+    return replies

@@ -26,13 +26,19 @@ _DEFAULTS = dict.fromkeys(_TIMEOUTS, TIMEOUT_SECONDS) | {"max_connections": 2**3
 _FIXED = {"protocol": 2, "decode_responses": False, "retry": Retry(NoBackoff(), 0)}
 
 
-def open_redis(url: str, timeout: float | None = None) -> redis.Redis:
+def open_redis(
+    url: str, timeout: float | None = None, node: tuple[str, int] | None = None
+) -> redis.Redis:
+    """With a `node`, the same login and options are used for that address."""
     timeouts: dict[str, Any] = dict.fromkeys(_TIMEOUTS, timeout) if timeout else {}
     try:
         if match := _SENTINEL_URL.fullmatch(url):
             client = _open_primary(timeouts, *match.groups(""))
         else:
-            client = redis.Redis(connection_pool=redis.ConnectionPool(**_options(url) | timeouts))
+            options: dict[str, Any] = (
+                _options(url) | timeouts | dict(zip(("host", "port"), node or (), strict=False))
+            )
+            client = redis.Redis(connection_pool=redis.ConnectionPool(**options))
         pool = client.connection_pool
         pool.connection_class(**pool.connection_kwargs)  # refuses options that it does not know
     except InvalidInput:

@@ -10,14 +10,14 @@ import threading
 import time
 from typing import Any
 
-from recstore.errors import InvalidInput, RecstoreError, WaitTimeout, WriteLost
+from recstore.errors import InvalidInput, RecstoreError, Unavailable, WaitTimeout, WriteLost
 from recstore.store.failures import Refused
 from recstore.store.formats import receipts
 from recstore.store.formats.entries import START, Position
 from recstore.store.keys import Keys
-from recstore.store.outbox import Outbox
-from recstore.store.plans import AskSentinels, Command, Pause, Plan
-from recstore.store.scripts import FATE, TOUCH
+from recstore.store.outbox import Outbox, fate_of
+from recstore.store.plans import Command, Locate, Pause, Plan
+from recstore.store.scripts import TOUCH
 from recstore.store.state import read_state
 
 _BLOCK_SECONDS = 0.5
@@ -39,11 +39,19 @@ def wait(outbox: Outbox, receipt: str | bytes | None, timeout: float | None) -> 
     else:
         awaited = [Visibility(outbox, receipt)]
     for each in awaited:
+        answered = time.monotonic()
         while True:
             started, may_block = time.monotonic(), _blocking.acquire(blocking=False)
             try:
                 if (yield from each.poll(min(deadline - started, longest) if may_block else 0)):
                     break
+                answered = time.monotonic()
+            except Unavailable:
+                # A primary that steps down drops the clients that it holds blocked.
+                if not outbox.follows_failovers() or time.monotonic() > min(
+                    answered + outbox.timeout, deadline
+                ):
+                    raise
             finally:
                 if may_block:
                     _blocking.release()
@@ -56,7 +64,7 @@ def timed_out(outbox: Outbox, timeout: float) -> Plan[WaitTimeout]:
     yield Pause(0)  # a replica's socket is given up once it has refused a write
     state = yield from read_state(outbox.keys, False)
     errors = [worker.error for worker in state.workers if worker.is_failing]
-    if state.holder and state.is_fresh and outbox.has_sentinels:
+    if state.holder and state.is_fresh and outbox.follows_failovers():
         cause = "a failover is under way, or a replica is behind"
     elif state.holder:
         cause = f"the worker is behind, with {state.pending:,} events pending"
@@ -107,8 +115,7 @@ class Visibility:
         if not has_passed and seconds <= 0 and time.monotonic() < self._inquire_at:
             return False
         self._inquire_at = time.monotonic() + _BLOCK_SECONDS
-        fate = FATE((keys.events, keys.receipts, keys.state), str(target), str(target.before()))
-        ((is_queued, lines, is_within_log, cursor),) = yield [fate]
+        ((is_queued, lines, is_within_log, cursor),) = yield [fate_of(keys, target)]
         if is_queued or self._is_listed(lines):
             return False
         if Position.of(cursor) >= target and not is_within_log:
@@ -129,10 +136,10 @@ class Visibility:
             return False
 
     def _stands(self) -> Plan[bool]:
-        """Under Sentinel: this is the primary, and any replica that succeeds it will agree."""
-        if not self._outbox.has_sentinels:
+        """This is still the primary, and any replica that succeeds it will agree."""
+        if not self._outbox.follows_failovers():
             return True
-        topology, address = yield AskSentinels(is_urgent=True)
+        topology, address = yield Locate(is_urgent=True)
         if topology.is_switching or topology.address != address:
             return False
         if not topology.replicas:
@@ -140,7 +147,7 @@ class Visibility:
         yield [TOUCH([self._keys.state])]
         seconds = min(_BLOCK_SECONDS, self._outbox.timeout / 2)
         (copies,) = yield [("WAIT", topology.replicas, math.ceil(1000 * seconds))]
-        return bool(copies >= topology.replicas)
+        return bool(copies >= topology.replicas and (yield Locate())[1] == address)
 
 
 def _passing(watermark: str, target: Position, seconds: float) -> Command:

@@ -20,9 +20,9 @@ from recstore.store.formats import FORMAT
 from recstore.store.formats.fields_writer import FieldNames, encode_fields
 from recstore.store.formats.names_writer import Values
 from recstore.store.keys import Keys
+from recstore.store.link import Link, packed
 from recstore.store.plans import Argument, Command, Encoded
 from recstore.store.scripts import COMMIT
-from recstore.store.transport import Link, packed
 
 _ARGUMENTS_PER_CALL = 4000  # Lua's unpack takes at most 7,999
 _BYTES_PER_CALL = 2**19

@@ -9,13 +9,14 @@ from pathlib import Path
 
 import typer
 
-from scripts.faults.rigs import Single, WithSentinel
+from scripts.faults.rigs import Single, WithCluster, WithSentinel
 from scripts.faults.trial import Trial, schedule
 
 
 def run_trial(seed: int, faults: int, fence: bool) -> tuple[Counter[str], Counter[str], bool]:
-    rig, folder = (Single, WithSentinel)[seed % 2], Path(tempfile.mkdtemp(prefix="recstore-trial-"))
-    trial = Trial(rig, folder, seed, workers=1 + seed % 3, fenced=fence)
+    rig = (Single, WithSentinel, WithCluster)[seed % 3]
+    folder = Path(tempfile.mkdtemp(prefix="recstore-trial-"))
+    trial = Trial(rig, folder, seed, workers=1 + seed // 3 % 3, fenced=fence)
     try:
         problems = trial.run(schedule(rig, faults, seed))
     except Exception as error:

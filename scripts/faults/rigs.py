@@ -1,4 +1,4 @@
-"""The two deployments under trial, and the faults that each can suffer."""
+"""The deployments under trial, and the faults that each can suffer."""
 
 import csv
 import random
@@ -21,6 +21,7 @@ from scripts.harness import (
     RECSTORE,
     Process,
     Server,
+    Sharded,
     SteppedClock,
     Watched,
     Worker,
@@ -258,3 +259,42 @@ class WithSentinel(Rig):
         time.sleep(2)
         if (primary := self._watched.primary) is not old:
             self._watched.follow(old, primary)
+
+
+class WithCluster(Rig):
+    FAULTS: ClassVar[dict[str, set[str]]] = Rig.FAULTS | {
+        "move_slot": {"server"},
+        "switch_shard": {"server"},
+        "crash_shard": {"server"},
+        "freeze_shard": {"server"},
+    }
+
+    def __init__(self, folder: Path, rng: random.Random) -> None:
+        super().__init__(folder, rng)
+        self._cluster = self.enter_context(Sharded(folder, *_OPTIONS))
+        self.servers, self.client = self._cluster.servers, Client(self._cluster.url, "default")
+
+    def url(self, user: str) -> str:
+        return self._cluster.shard_of("default")[0].url.replace("//", f"//{user}:secret@")
+
+    def await_calm(self) -> None:
+        self._cluster.await_redundancy()
+
+    def move_slot(self) -> None:
+        self._cluster.move("default", pause=self.rng.choice([0, 0.1]))
+
+    def switch_shard(self) -> None:
+        self._cluster.fail_over("default")
+
+    def crash_shard(self) -> None:
+        (old := self._primary()).stop(signal.SIGKILL)
+        eventually(lambda: self._primary() is not old)
+        old.start()
+
+    def freeze_shard(self) -> None:
+        (old := self._primary()).child.send_signal(signal.SIGSTOP)
+        eventually(lambda: self._primary() is not old)
+        old.child.send_signal(signal.SIGCONT)
+
+    def _primary(self) -> Server:
+        return self._cluster.shard_of("default")[0]

@@ -2,9 +2,6 @@
 
 import logging
 import math
-import os
-import secrets
-import socket
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -14,14 +11,15 @@ from recstore.errors import Incompatible, RecstoreError, Unavailable
 from recstore.store.failures import Fenced, Refused
 from recstore.store.formats.entries import Instruction, Position
 from recstore.store.keys import Keys
+from recstore.store.link import Link
 from recstore.store.plans import Command
 from recstore.store.scripts import HOLD
 from recstore.store.server import check_server
 from recstore.store.stream import Stream
-from recstore.store.transport import Connection, Link
+from recstore.store.transport import Connection
 from recstore_worker.commit import Batch
 from recstore_worker.health import Health, summary_of
-from recstore_worker.leases import Leases
+from recstore_worker.leases import Identity, Leases
 from recstore_worker.namespace import Namespace
 from recstore_worker.pacing import Pacing
 from recstore_worker.reconfigure import MustReload
@@ -36,15 +34,24 @@ _FIRST_ENTRIES_PER_READ, _MOST_ENTRIES_PER_READ = 16, 4000
 
 
 class Loop:
-    def __init__(self, url: str, namespaces: Sequence[str], is_eager: bool = False) -> None:
-        """An eager loop works for a command that waits: it never rests, and it raises errors."""
-        self.name = f"{socket.gethostname()}-{os.getpid()}-{secrets.token_hex(3)}"
+    def __init__(
+        self,
+        url: str,
+        namespaces: Sequence[str],
+        is_eager: bool = False,
+        me: Identity | None = None,
+    ) -> None:
+        """An eager loop works for a command that waits: it never rests, and it raises errors.
+
+        In a Cluster, the namespaces must share a slot.
+        """
+        self.name = (me := me or Identity()).name
         self.is_stopping = False
         self._url, self._is_eager = url, is_eager
-        self._connection, self._health = Connection(url), Health()
+        self._connection, self._health = Connection(url, tag=namespaces[0]), Health()
         self._streams = {name: Stream(self._connection, Keys(name)) for name in namespaces}
         all_keys = [stream.keys for stream in self._streams.values()]
-        self.leases = Leases(self._connection, all_keys, self.name, self._health)
+        self.leases = Leases(self._connection, all_keys, me, self._health)
         self._beat = self.leases.latest
         self._loaded: dict[str, Namespace] = {}
         self._load_after: dict[str, float] = {}

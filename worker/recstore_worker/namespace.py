@@ -6,8 +6,8 @@ from contextlib import contextmanager
 
 from recstore.store.failures import Fenced
 from recstore.store.formats.entries import START
+from recstore.store.link import Link
 from recstore.store.stream import Stream
-from recstore.store.transport import Link
 from recstore.store.writer import Writer
 from recstore_worker.commit import Batch, Committer
 from recstore_worker.health import Health

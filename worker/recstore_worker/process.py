@@ -2,12 +2,15 @@
 
 import logging
 import signal
+import threading
 import time
 from collections.abc import Sequence
-from contextlib import closing
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing
 
 from recstore.errors import Unavailable
 from recstore.store.transport import Connection
+from recstore_worker.leases import Identity
 from recstore_worker.loop import Loop
 from recstore_worker.rq_adapter import serving_jobs
 from recstore_worker.warm_up import warm_up
@@ -21,25 +24,49 @@ _IDLE_READ_SECONDS = 10
 
 def work(url: str, namespaces: Sequence[str]) -> None:
     """Serve until SIGTERM or SIGINT."""
-    loop = Loop(url, namespaces)
-    for stop in (signal.SIGTERM, signal.SIGINT):
-        signal.signal(stop, lambda *_: setattr(loop, "is_stopping", True))
-    _await_redis(url, loop)
-    with loop, serving_jobs(url, loop.name, namespaces, loop.leases.claim):
-        log.info("worker %s serves %s", loop.name, ", ".join(namespaces))
+    me, loops, stopping = Identity(), list[Loop](), threading.Event()
+
+    def stop(*_: object) -> None:
+        stopping.set()
+        for loop in loops:
+            loop.is_stopping = True
+
+    def claim() -> None:
+        for loop in loops:
+            loop.leases.claim()
+
+    def serve(loop: Loop) -> None:
+        try:
+            while not stopping.is_set():
+                loop.turn(_IDLE_READ_SECONDS)
+        finally:
+            stop()
+
+    for number in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(number, stop)
+    # One read cannot span the slots of a Cluster, so there each namespace has its own thread.
+    is_cluster = _await_redis(url, namespaces[0], stopping)
+    groups = [[name] for name in namespaces] if is_cluster else [list(namespaces)]
+    with ExitStack() as stack:
+        loops += (stack.enter_context(Loop(url, group, me=me)) for group in groups)
+        stack.enter_context(serving_jobs(url, me.name, namespaces, claim))
+        log.info("worker %s serves %s", me.name, ", ".join(namespaces))
         warm_up()
-        while not loop.is_stopping:
-            loop.turn(_IDLE_READ_SECONDS)
+        others = stack.enter_context(ThreadPoolExecutor(len(loops))).map(serve, loops[1:])
+        serve(loops[0])
+        list(others)
     log.info("worker stopped")
 
 
-def _await_redis(url: str, loop: Loop) -> None:
-    """Redis may be starting too. One that stays away is more likely a wrong URL."""
+def _await_redis(url: str, namespace: str, stopping: threading.Event) -> bool:
+    """Tells if it is a Cluster. Redis may be starting too; one that stays away is a wrong URL."""
     deadline = time.monotonic() + _START_SECONDS
-    with closing(Connection(url)) as connection:
-        while time.monotonic() < deadline and not loop.is_stopping:
+    with closing(Connection(url, tag=namespace)) as connection:
+        while True:
             try:
                 connection.call("PING")
-                return
+                return bool(connection.cluster and connection.cluster.known)
             except Unavailable:
+                if time.monotonic() > deadline or stopping.is_set():
+                    raise
                 time.sleep(_RETRY_SECONDS)

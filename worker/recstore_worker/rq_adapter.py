@@ -19,7 +19,8 @@ from rq.exceptions import DequeueTimeout
 from rq.job import Job
 from rq.timeouts import TimerDeathPenalty
 
-from recstore.store.url import open_redis
+from recstore.errors import RecstoreError
+from recstore_worker.rq_redis import open_for_rq
 
 _TAKE_OVER = f"{__name__}.take_over"
 _WORKER_TTL_SECONDS = 75  # RQ waits for a job 15 s less than this
@@ -70,7 +71,7 @@ class _Worker(SimpleWorker):
 
 
 def call_standbys(url: str, namespaces: Sequence[str]) -> None:
-    with suppress(RedisError), open_redis(url) as redis:
+    with suppress(RedisError, RecstoreError), open_for_rq(url) as redis:
         for namespace in namespaces:
             queue = Queue(queue_name(namespace), redis, serializer=_KnownCalls)
             # A job that vanished as it ended would break a dashboard that had just seen it run.
@@ -84,23 +85,15 @@ def serving_jobs(
     """From a thread, and not by `Worker.work`, which the app's `rq suspend` would stop."""
     # RQ's log would repeat, with tracebacks, each outage that the loop reports in one line.
     logging.getLogger("rq.worker").disabled = logging.getLogger("rq.job").disabled = True
-    redis, stopping = open_redis(url), threading.Event()
-    queues = list(map(queue_name, namespaces))
-    worker = _Worker(
-        queues,
-        name,
-        connection=redis,
-        worker_ttl=_WORKER_TTL_SECONDS,
-        job_class=_Job,
-        serializer=_KnownCalls,
-        prepare_for_work=False,
-    )
-    worker.hostname, worker.pid = socket.gethostname(), os.getpid()
+    stopping, opened = threading.Event(), list[_Worker]()
 
     def serve() -> None:
         while not stopping.is_set():
             try:
-                _take_job(worker, redis, claim)
+                with open_for_rq(url) as redis:
+                    opened[:] = [worker := _worker(redis, name, namespaces)]
+                    while not stopping.is_set():
+                        _take_job(worker, redis, claim)
             except Exception:  # Redis is away or full, or keeps this user from RQ's keys
                 stopping.wait(_RETRY_SECONDS)
 
@@ -110,11 +103,26 @@ def serving_jobs(
         yield
     finally:
         stopping.set()
-        redis.connection_pool.disconnect()  # ends the wait for a job
-        thread.join(_RETRY_SECONDS)
-        with suppress(RedisError):
-            worker.register_death()
-            redis.unlink(worker.key)
+        for worker in opened.copy():
+            worker.connection.connection_pool.disconnect()  # ends the wait for a job
+            thread.join(_RETRY_SECONDS)
+            with suppress(RedisError):
+                worker.register_death()
+                worker.connection.unlink(worker.key)
+
+
+def _worker(redis: Redis, name: str, namespaces: Sequence[str]) -> _Worker:
+    worker = _Worker(
+        list(map(queue_name, namespaces)),
+        name,
+        connection=redis,
+        worker_ttl=_WORKER_TTL_SECONDS,
+        job_class=_Job,
+        serializer=_KnownCalls,
+        prepare_for_work=False,
+    )
+    worker.hostname, worker.pid = socket.gethostname(), os.getpid()
+    return worker
 
 
 def _take_job(worker: _Worker, redis: Redis, claim: Callable[[], None]) -> None:

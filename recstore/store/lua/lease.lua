@@ -2,9 +2,10 @@
 -- Announces a worker in each of its namespaces, and takes or renews their leases.
 -- The expiry is in the worker's note: Redis may evict a key that has a time to live.
 -- KEYS: for each namespace its state, and the lease of 0.1, whose worker is left to finish.
--- ARGV after the first two: for each namespace 1 if this worker is failing there, and its error.
+-- ARGV[3]: JSON of how many other namespaces each worker holds, such as those in other slots.
+-- ARGV after that: for each namespace 1 if this worker is failing there, and its error.
 -- Returns the time, then for each namespace: 1 if held, the token, and the milliseconds until
--- another holder's lease can end.
+-- another holder's lease can end, and the holder.
 local name, lease_ms = ARGV[1], tonumber(ARGV[2])
 
 local clock = redis.call('TIME')
@@ -31,7 +32,8 @@ local function read(state)
   return found
 end
 
-local namespaces, load = {}, { [name] = 0 }
+local namespaces, load = {}, cjson.decode(ARGV[3])
+load[name] = load[name] or 0
 for at = 1, #KEYS, 2 do
   local found = read(KEYS[at])
   namespaces[at] = found
@@ -42,7 +44,7 @@ end
 
 local reply = { now }
 for at = 1, #KEYS, 2 do
-  local found, failing, last_error = namespaces[at], ARGV[at + 2], ARGV[at + 3]
+  local found, failing, last_error = namespaces[at], ARGV[at + 3], ARGV[at + 4]
   local holder, left = found.holder, lease_ms
   if holder ~= name then
     local other, takes = found.alive[holder], nil
@@ -61,6 +63,6 @@ for at = 1, #KEYS, 2 do
   end
   local note = string.format('%d %s ', now + lease_ms, failing) .. last_error
   redis.call('HSET', KEYS[at], 'worker:' .. name, note, 'holder', holder or '')
-  reply[#reply + 1] = { holder == name and 1 or 0, found.token or '', left }
+  reply[#reply + 1] = { holder == name and 1 or 0, found.token or '', left, holder or '' }
 end
 return reply
