@@ -59,7 +59,7 @@ class Ledger:
 
     def add(self, user: Array, records: Array) -> Array:
         """Merge in records that come in queue order. Returns their distinct users."""
-        if len(user) > 1:
+        if len(user) > 1 and not _is_in_order(user, records):
             order = np.lexsort((records["stamp"], user))
             user, records = user[order], records.take(order)
         users, bounds = runs(user)
@@ -81,6 +81,15 @@ class Ledger:
 
     def _resize(self, change: tuple[int, int, int]) -> None:
         self.sizes = Sizes(*map(add, self.sizes, change))
+
+
+@kernel
+def _is_in_order(user: Array, records: Array) -> bool:
+    is_in_order = True
+    for at in range(1, len(user)):
+        is_later = records[at].stamp >= records[at - 1].stamp
+        is_in_order &= user[at] > user[at - 1] or (user[at] == user[at - 1] and is_later)
+    return is_in_order
 
 
 @kernel

@@ -30,6 +30,8 @@ def public_rows(folder: Path, name: str) -> Rows:
 
 def frame(folder: Path, name: str) -> pd.DataFrame:
     """Distinct pairs in a seeded random order, or in time order where there are times."""
+    if name == "10m-timed":  # an event a second, in the seeded order
+        return (table := frame(folder, "10m")).assign(time=1_700_000_000 + np.arange(len(table)))
     if name in SYNTHETIC:
         user, item = SYNTHETIC[name](np.random.default_rng(0))
         return pd.DataFrame({"user": user, "item": item}).sample(frac=1, random_state=0)
