@@ -249,9 +249,21 @@ def _cluster(server: Server, *words: Any) -> Any:
 
 class Worker(Process):
     def __init__(
-        self, url: str, log: Path, namespace: str = "default", program: Sequence[str] = RECSTORE
+        self,
+        url: str,
+        log: Path,
+        namespace: str = "default",
+        program: Sequence[str] = RECSTORE,
+        is_cold: bool = False,
     ) -> None:
-        super().__init__([*program, "worker"], log, env=environment(url, namespace))
+        super().__init__(
+            [*program, "worker", *["--cold"] * is_cold], log, env=environment(url, namespace)
+        )
+
+    def cpu_seconds(self) -> float:
+        """On Linux."""
+        fields = Path(f"/proc/{self.child.pid}/stat").read_text().rpartition(")")[2].split()
+        return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
 
     def holds(self, holder: str | None) -> bool:
         return f"-{self.child.pid}-" in (holder or "")

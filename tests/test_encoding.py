@@ -5,8 +5,9 @@ import pytest
 
 from recstore.domain.rows import Numbering
 from recstore.model.ranking import Lists
+from recstore.store.formats.lists_drift import drifted
 from recstore.store.formats.lists_writer import ITEMS, encode_lists
-from recstore.store.formats.names_writer import EscapedNames, Output
+from recstore.store.formats.names_writer import EscapedNames, Output, Values
 
 
 def test_scores_are_json_floats_with_four_significant_digits():
@@ -20,3 +21,17 @@ def test_scores_are_json_floats_with_four_significant_digits():
     decoded = json.loads(data[: ends[1]].tobytes())["scores"]
     assert decoded == pytest.approx([float(f"{score:.4g}") for score in scores], rel=1e-12, abs=0)
     assert {type(score) for score in decoded} == {float}
+
+
+def test_a_stored_list_has_drifted_if_an_item_differs_or_a_score_is_far_off():
+    def spelled(items, scores):
+        return json.dumps({"items": items, "scores": scores}, separators=(",", ":")).encode()
+
+    true = spelled(["a[", "b"], [12.5, 2e-7]).replace(b"e-07", b".0e-7")
+    near = [true, true.replace(b"12.5", b"12.51"), true.replace(b"2.0e", b"1.998e")]
+    far = [None, b"{}", true[:-1], true[:-4], true + b" ", true.replace(b"12.5", b"12.53")]
+    far += [true.replace(b"e-7", b"e7"), true.replace(b'"b"', b'"c"'), true.replace(b"]}", b",1]}")]
+    stored = [*near, *far, None, true]
+    ends = np.minimum(np.arange(len(stored) + 1), len(stored) - 2) * len(true)
+    values = Values(np.frombuffer(true * len(stored), np.uint8).copy(), ends)
+    assert drifted(stored, values).tolist() == [*range(len(near), len(stored) - 2), len(stored) - 1]

@@ -63,10 +63,11 @@ def test_refreshing_waits_for_a_pause_but_not_for_ever(pacing, clock):
     assert clock.now - started == pytest.approx(4, abs=0.011)
 
 
-@pytest.mark.parametrize(("cost", "rest"), [(0.1, 0.8), (3, 4)])
+@pytest.mark.parametrize(("cost", "rest"), [(0.1, 1.2), (3, 16), (12, 0)])
 def test_a_round_is_followed_by_a_rest(pacing, clock, cost, rest):
     pacing.note_slice(clock.now - cost, ends_round=True)
-    assert pacing.refresh_at() == pytest.approx(clock.now + rest)
+    assert max(pacing.refresh_at(), clock.now) == pytest.approx(clock.now + rest)
+    assert pacing.refresh_at(is_awaited=True) < clock.now
     pacing.is_eager = True
     assert pacing.refresh_at() < clock.now
 

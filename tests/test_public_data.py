@@ -91,6 +91,7 @@ def test_movielens(store):
     assert_verified(store)
 
 
+@pytest.mark.slow
 def test_the_totals_of_order_lines_cost_little_recall():
     totals = """SELECT CustomerID AS user, StockCode AS item, Quantity * UnitPrice AS value,
         InvoiceDate AS time FROM read_csv(?, types = {'StockCode': 'TEXT'})
@@ -138,11 +139,13 @@ def test_the_defaults_find_the_last_item(name, least):
     assert evaluated(f"{name}/events.csv.gz", *flags)["recall"] > least
 
 
+@pytest.mark.slow
 def test_the_defaults_on_gowalla():
     flags = ("--test", data("gowalla/test.csv.gz"), "-n", 20)
     assert evaluated("gowalla/train.csv.gz", *flags)["recall"] > 0.165
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "flags"),
     [
@@ -156,6 +159,7 @@ def test_live_lists_beat_the_popular_list(name, flags):
     assert online["live"]["hit_rate"] > online["popular"]["hit_rate"]
 
 
+@pytest.mark.slow
 def test_the_defaults_find_the_next_step_of_a_visit(store):
     store.cli("replay", data("diginetica/train.csv.gz"))
     query = "SELECT list(item::TEXT ORDER BY time) FROM read_csv(?) GROUP BY user ORDER BY user"

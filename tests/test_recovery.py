@@ -59,8 +59,10 @@ def test_a_quiet_worker_learns_the_stored_lists_and_then_writes_less(loaded):
             assert loaded.stream.state().token == token
             before = bytes_received(loaded)
             loaded.push(user, "i0")
+            loop.turn(1)
+            cost = bytes_received(loaded) - before
             turn_until(loop, lambda: loaded.stream.state(brief=True).is_fresh)
-            return bytes_received(loaded) - before
+            return cost
 
     assert cost_of_an_event(True, "first") < 0.7 * cost_of_an_event(False, "second")
     assert_verified(loaded)

@@ -43,7 +43,7 @@ def replay(
         summary = run_replay(stream, source, outlet, advance) | {"dry_run": dry_run}
     if not dry_run:
         with progress("Publishing"):
-            session.await_fresh()
+            session.await_fresh(everyone=False)
         summary["single_user_share"] = single_user_share(stream, source)
     session.show(summary, lambda: _print_replay(summary))
 
@@ -96,9 +96,9 @@ def items(
     with workspace() as space, progress("Loading"):
         source = Catalogue(space, file, _keeping_rejects(options, [file]))
         if hide_missing:
-            session.await_fresh()
+            session.await_fresh(everyone=False)
         summary = load_catalogue(session.client, source, hide_missing, session)
-        session.await_fresh()
+        session.await_fresh(everyone=False)
 
     def for_people() -> None:
         print_reading(summary)
@@ -118,7 +118,7 @@ def export(
     from recstore.operations.export import export as run_export
 
     with progress("Exporting"):
-        session.await_fresh()
+        session.await_fresh(everyone=what == "recs")
         rows = run_export(session.client.stream, what, file)
     session.show({"rows": rows, "file": str(file)}, lambda: say(f"Wrote {rows:,} rows to {file}"))
 

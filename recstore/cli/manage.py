@@ -80,7 +80,7 @@ def _print_via(counts: dict[str, dict[str, int]], title: str | None) -> None:
 
 
 def _described(worker: dict[str, Any]) -> str:
-    role = "active" if worker["active"] else "standing by"
+    role = "active" if worker["active"] else "warm" if "warm" in worker else "standing by"
     error = f"; last error: {worker['error']}" if "error" in worker else ""
     return f"{worker['name']} ({role}{error})"
 
@@ -116,7 +116,7 @@ def config(
                 "`recstore config use PRESET`"
             )
         with progress("Applying"):
-            session.await_fresh(receipt)
+            session.await_fresh(receipt, everyone=False)
     settings = session.client.settings().flat()
     rows = ((name, "none" if value is None else str(value)) for name, value in settings.items())
     session.show(settings, lambda: print_table(("setting", "value"), rows))

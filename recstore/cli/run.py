@@ -83,9 +83,13 @@ def serve(session: Session, host: Host = "127.0.0.1", port: Port = None) -> None
 
 @command(_PANEL)
 def worker(
-    session: Session, is_child: Annotated[bool, typer.Option("--child", hidden=True)] = False
+    session: Session,
+    cold: Annotated[
+        bool, typer.Option("--cold", help="Load no model until it takes over.")
+    ] = False,
+    is_child: Annotated[bool, typer.Option("--child", hidden=True)] = False,
 ) -> None:
-    """Run one RQ worker, for one namespace or several. For each, one works and others stand by."""
+    """Run one RQ worker, for one namespace or several. Those of one namespace share its work."""
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))  # until `work` takes over
     from recstore_worker.process import work
 
@@ -97,7 +101,7 @@ def worker(
         threading.Thread(target=stop_with_parent, daemon=True).start()
     level = logging.WARNING if is_child else logging.INFO
     logging.basicConfig(level=level, format="%(asctime)s %(message)s")
-    work(session.url, session.namespaces)
+    work(session.url, session.namespaces, is_warm=not cold)
 
 
 @contextmanager

@@ -16,12 +16,13 @@ from recstore.store.formats import FORMAT
 from recstore.store.formats.entries import Instruction, Position
 from recstore.store.keys import Keys
 from recstore.store.state import State
-from recstore.store.waiting import Visibility, timed_out
+from recstore.store.waiting import Visibility, call_for_refresh, timed_out
 
 if TYPE_CHECKING:
     from recstore_worker.loop import Loop
 
 _POLL_SECONDS = 0.01
+_CALL_SECONDS = 0.5
 
 
 class Session:
@@ -71,8 +72,13 @@ class Session:
         """The next `await_fresh` raises if Redis has lost this write."""
         self._expected.append(receipt)
 
-    def await_fresh(self, receipt: str | None = None, timeout: float = math.inf) -> None:
-        """Until all is fresh up to the receipt, or up to the last event so far."""
+    def await_fresh(
+        self, receipt: str | None = None, timeout: float = math.inf, everyone: bool = True
+    ) -> None:
+        """Until all is fresh up to the receipt, or up to the last event so far.
+
+        A command that writes does not wait for `everyone`, only for the active users.
+        """
         stream, deadline = self.client.stream, time.monotonic() + timeout
         state = stream.state()
         # Work that no entry stands for has no watermark to wait for, so it is given an entry.
@@ -85,7 +91,20 @@ class Session:
         while self._expected:
             visibility = Visibility(stream.outbox, self._expected.pop())
             self._work_until(partial(self._is_visible, visibility), deadline, timeout)
-        self._work_until(lambda now: now.is_fresh or now.fresh >= target, deadline, timeout)
+        called_at = -math.inf
+
+        def is_done(now: State) -> bool:
+            nonlocal called_at
+            # A stand-in leaves no worker behind who would see to the dormant users.
+            reached = now.fresh if everyone or self._stand_in else now.followed
+            if now.is_fresh or reached >= target:
+                return True
+            if time.monotonic() > called_at + _CALL_SECONDS and not self._stand_in:
+                called_at = time.monotonic()
+                stream.connection.run(call_for_refresh(stream.keys, target, everyone))
+            return False
+
+        self._work_until(is_done, deadline, timeout)
 
     def prepare_stand_in(self) -> None:
         """If no worker is alive, start numba in the background, while a file is read."""

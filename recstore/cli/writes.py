@@ -15,7 +15,7 @@ Time = Annotated[str | None, typer.Option(help="Unix seconds or milliseconds, or
 
 
 def finish(session: Session, receipt: str, message: str) -> None:
-    session.await_fresh(receipt)
+    session.await_fresh(receipt, everyone=False)
     session.show({"receipt": receipt}, lambda: say(message))
 
 

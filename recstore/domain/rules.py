@@ -44,7 +44,10 @@ class Records(Protocol):
 
 
 class Contents:
-    """`queued` is always the time, in milliseconds, at which Redis took the entry."""
+    """`queued` is always the time, in milliseconds, at which Redis took the entry.
+
+    The records have been told of the catalogue that it starts with.
+    """
 
     def __init__(
         self,
@@ -67,7 +70,6 @@ class Contents:
         self._deletions: dict[str, int] = {}
         self._latest_queued = 0
         for item, details in catalogue.items():
-            records.describe(item, details)
             if details.due is not None:
                 heapq.heappush(self._schedule, (details.due, item))
 

@@ -44,7 +44,7 @@ PRESETS: dict[str, dict[str, Any]] = {
 }
 """How each differs from the defaults."""
 _OUTSIDE_PRESETS = {*_BY_TYPE, "chosen", "rating_max", "plain_values", "max_history"}
-_OUTSIDE_PRESETS |= {"retention_days", "max_backlog"}
+_OUTSIDE_PRESETS |= {"retention_days", "max_backlog", "active_users"}
 
 
 def canonical(key: str) -> str:
@@ -121,6 +121,7 @@ class Settings(BaseModel):
 
     popular_window: Annotated[int, Stage.NONE, Field(ge=1, le=1_000_000_000)] = 10_000
     max_history: Annotated[int, Stage.LIKES, Field(ge=1, le=MAX_HISTORY)] = 5000
+    active_users: Annotated[int, Stage.NONE, Field(ge=1, le=1_000_000_000)] = 100_000
     retention_days: Annotated[float | None, Stage.NONE, Field(gt=0, le=100_000)] = None
     max_backlog: Annotated[int, Stage.NONE, Field(ge=1, le=1_000_000_000)] = DEFAULT_BACKLOG
     chosen: Annotated[tuple[str, ...], Stage.NONE] = ()

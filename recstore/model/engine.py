@@ -63,6 +63,18 @@ class Engine:
         self._fit()
         self._note(self.ledger.add(user, records), len(rows))
 
+    def replace(self, users: Iterable[str], rows: Rows) -> None:
+        """These are all the records that those users have."""
+        numbers, changed, before = (
+            self.note_acted(users),
+            self._changed_pairs,
+            self.ledger.sizes.pairs,
+        )
+        self.ledger.drop(numbers, Scope(NO_STAMP, FOR_EVER))
+        if len(rows):
+            self.add(rows)
+        self._changed_pairs = changed + max(len(numbers), abs(self.ledger.sizes.pairs - before))
+
     def remove(self, user: str, item: str | None, event_type: str | None, until: int) -> None:
         """Drop a user's records up to a stamp: all of them, one item's, or one type's of those."""
         users = self.note_acted([user])

@@ -70,6 +70,14 @@ class Ledger:
         )
         return users
 
+    def latest_stamps(self, users: int) -> Array:
+        """Of that many first users. One with no record comes before all others."""
+        start, size, cells = self.records.arena
+        stamps = np.full(users, NO_STAMP - 1)
+        has_any = size[:users].nonzero()[0]
+        stamps[has_any] = cells["stamp"][start[has_any] + size[has_any] - 1]
+        return stamps
+
     def count(self, users: Array, scope: Scope) -> Array:
         """How many of each user's records are in the scope."""
         counts = np.zeros(len(users), np.int64)

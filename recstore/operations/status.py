@@ -40,8 +40,10 @@ def status(keys: Keys) -> Plan[dict[str, Any]]:
         "rating_max": state.settings.rating_max,
         "ratings_above_max": state.ratings_above_max,
         "workers": [
-            {"name": name, "active": name == state.holder} | ({"error": error} if error else {})
-            for name, _, error in state.workers
+            {"name": name, "active": name == state.holder}
+            | ({"warm": True} if is_warm and name != state.holder else {})
+            | ({"error": error} if error else {})
+            for name, _, error, is_warm in state.workers
         ],
         "types": described_types(counts, state.settings),
         "recent_rejects": [decode_letter(fields) for _, fields in letters],

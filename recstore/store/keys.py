@@ -44,6 +44,10 @@ class Keys:
         self.visible = prefix + "visible"
         self.fresh = prefix + "fresh"
         self.receipts = prefix + "receipts"
+        self.calls = prefix + "calls"
+        self.journal = prefix + "journal"
+        self.round = prefix + "round"
+        self.acted = prefix + "acted"
         self.old_lease = prefix + "lease"
 
     def table(self, source: str) -> TableKeys:

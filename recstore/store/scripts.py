@@ -26,6 +26,7 @@ def with_source(command: Command) -> Command:
     return ("EVAL", _SOURCES[command[1]], *command[2:]) if command[0] == "EVALSHA" else command
 
 
+CALL = Script("call")
 COMMIT = Script("commit")
 FATE = Script("fate")
 HOLD = Script("hold")
@@ -37,5 +38,6 @@ READ_LIST = Script("read_list")
 READ_SHELF = Script("read_shelf")
 RELEASE = Script("release")
 RESTORE = Script("restore")
+SHARE = Script("share")
 STATE = Script("state")
 TOUCH = Script("touch")

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from recstore.domain.settings import Settings
 from recstore.store.formats import FORMAT, newer_format
 from recstore.store.formats.entries import Position, queued_at
+from recstore.store.formats.journal import Head
 from recstore.store.formats.progress import Progress
 from recstore.store.keys import Keys
 from recstore.store.migrations import are_outdated, upgraded_settings
@@ -22,6 +23,8 @@ class WorkerState(NamedTuple):
     is_failing: bool
     error: str | None
     """Its latest, until it makes progress again."""
+    is_warm: bool = False
+    """It stands by with the model loaded."""
 
 
 @dataclass(frozen=True)
@@ -37,6 +40,9 @@ class State:
     progress: Progress
     visible: Position
     fresh: Position
+    followed: Position
+    """Up to here, the active users' lists are fresh."""
+    journal: Head
     logged: Position
     """The last entry in the log of receipts."""
     reconfigured: Position
@@ -107,6 +113,8 @@ def read_state(keys: Keys, brief: bool) -> Plan[State]:
         progress=progress,
         visible=position("visible"),
         fresh=position("fresh"),
+        followed=position("followed"),
+        journal=Head.decode(view.get("journal")),
         logged=position("logged"),
         reconfigured=position("reconfigured"),
         newest=position("newest") if "newest" in view else progress.cursor,
@@ -132,7 +140,8 @@ def _workers(view: dict[str, Any], now: int) -> tuple[list[WorkerState], str | N
         expiry, failing, error = view[field].decode().split(" ", 2)
         if 0 <= int(expiry) - now <= 1000 * LEASE_SECONDS:
             name = field.removeprefix(_WORKER_PREFIX)
-            workers.append(WorkerState(name, failing == "1", error or None))
+            is_warm = view.get(f"follows:{name}", b"").endswith(b" 1")
+            workers.append(WorkerState(name, failing == "1", error or None, is_warm))
     holder = view.get("holder", b"").decode()
     if any(worker.name == holder and not worker.is_failing for worker in workers):
         return workers, holder

@@ -17,7 +17,7 @@ from recstore.store.formats.entries import START, Position
 from recstore.store.keys import Keys
 from recstore.store.outbox import Outbox, fate_of
 from recstore.store.plans import Command, Locate, Pause, Plan
-from recstore.store.scripts import TOUCH
+from recstore.store.scripts import CALL, TOUCH
 from recstore.store.state import read_state
 
 _BLOCK_SECONDS = 0.5
@@ -35,7 +35,8 @@ def wait(outbox: Outbox, receipt: str | bytes | None, timeout: float | None) -> 
         if state.pending and state.newest <= state.fresh:  # the stream began again, with lower ids
             doubtful.append(str(state.newest))
         awaited = [Visibility(outbox, each) for each in doubtful]
-        awaited.append(Freshness(outbox.keys, state.newest))
+        if not state.is_fresh:
+            awaited.append(Freshness(outbox.keys, state.newest, calls=True))
     else:
         awaited = [Visibility(outbox, receipt)]
     for each in awaited:
@@ -76,13 +77,23 @@ def timed_out(outbox: Outbox, timeout: float) -> Plan[WaitTimeout]:
     return WaitTimeout(f"gave up waiting after {timeout:g} s: {cause}")
 
 
+def call_for_refresh(keys: Keys, until: Position, everyone: bool) -> Plan[None]:
+    """Ends the worker's rest. Whoever may only read has to wait for that."""
+    try:
+        yield [CALL([keys.calls], str(until), int(everyone))]
+    except Refused:
+        yield Pause(0)  # a replica's socket is given up once it has refused a write
+
+
 class Freshness:
-    def __init__(self, keys: Keys, target: Position) -> None:
-        self._keys, self._target = keys, target
+    def __init__(self, keys: Keys, target: Position, calls: bool) -> None:
+        self._keys, self._target, self._calls = keys, target, calls
 
     def poll(self, seconds: float) -> Plan[bool]:
         if self._target == START:
             return True
+        if self._calls:
+            yield from call_for_refresh(self._keys, self._target, everyone=True)
         (has_passed,) = yield [_passing(self._keys.fresh, self._target, seconds)]
         # The target is never reached if Redis lost it.
         return bool(has_passed) or (yield from read_state(self._keys, brief=True)).is_fresh

@@ -25,7 +25,7 @@ PARTS = {
     "features": ("features.features", ["ml-100k", "gowalla", "10m"]),
     "stalls": ("features.stalls", ["one-hub"]),
     "worst": ("worst.worst", ["ml-1m"]),
-    "takeover": ("worst.takeover", ["gowalla", "10m"]),
+    "workers": ("workers.workers", ["gowalla", "10m-timed"]),
     "scorers": ("features.scorers", ["ml-100k", "gowalla"]),
     "rtrec": ("rtrec_peer.beside_rtrec", ["ml-100k", "gowalla"]),
     "constants": (

@@ -102,7 +102,7 @@ def _hold_rate(rig: Rig, rate: int) -> tuple[float, float, float]:
     def watch(which: int) -> None:
         for due, receipt in iter(queues[which].get, None):
             goal = (
-                Freshness(stream.keys, Position.parse(receipt))
+                Freshness(stream.keys, Position.parse(receipt), calls=False)
                 if which
                 else Visibility(stream.outbox, receipt)
             )

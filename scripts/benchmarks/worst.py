@@ -1,8 +1,5 @@
-"""The costliest legal inputs, and a takeover under traffic."""
+"""The costliest legal inputs."""
 
-import signal
-import threading
-import time
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from urllib.parse import urlencode
@@ -10,11 +7,8 @@ from urllib.request import urlopen
 
 import pandas as pd
 
-from recstore import Client
 from scripts.benchmarks.rig import PATIENCE, Rig, longest_wait, seconds
-from scripts.harness import RECSTORE, Process, Worker, environment, eventually, free_port
-
-_TRICKLE_SECONDS = 0.05
+from scripts.harness import RECSTORE, Process, environment, free_port
 
 
 def worst(events: pd.DataFrame) -> dict[str, float]:
@@ -82,30 +76,3 @@ def _long_histories(rig: Rig) -> dict[str, float]:
         took, stall = longest_wait(action, rig.server.redis.ping)
         figures |= {f"long_{name}_s": took, f"long_{name}_stall_s": stall}
     return figures
-
-
-def takeover(events: pd.DataFrame) -> dict[str, float]:
-    """The holder is killed under 20 events a second, beside a standby."""
-    with Rig(events) as rig:
-        rig.run("replay", rig.file)
-        rig.start_worker()
-        rig.enter_context(Worker(rig.server.url, rig.folder / "standby.log"))
-        eventually(lambda: len(rig.client.stream.state().workers) == 2)
-        done, pusher = threading.Event(), Client(rig.server.url, "default")
-
-        def trickle() -> None:
-            while not done.wait(_TRICKLE_SECONDS):
-                pusher.push_many(rig.take(1).to_dict("records"))
-
-        with ThreadPoolExecutor(1) as pool:
-            pool.submit(trickle)
-            time.sleep(10)
-            rig.worker.stop(signal.SIGKILL)
-            killed_at, before = time.perf_counter(), rig.redis_info("total_net_input_bytes")
-            rig.client.wait(rig.client.push("someone", "something"), PATIENCE)
-            visible = time.perf_counter() - killed_at
-            done.set()
-        rig.settle()
-        fresh, written = time.perf_counter() - killed_at, rig.redis_info("total_net_input_bytes")
-        rig.run("verify")
-    return {"visible_s": visible, "fresh_s": fresh, "written_mb": (written - before) / 1e6}

@@ -11,20 +11,26 @@ from pathlib import Path
 from recstore.operations.verify import verify
 from scripts.faults.load import NEIGHBOURS, Load
 from scripts.faults.rigs import Rig
-from scripts.harness import RECSTORE, eventually
+from scripts.harness import eventually
 
 Step = Sequence[str]
 """Faults that are injected together."""
 
 _OVERLAPPING_SHARE = 0.4
+# The trials' stores are small, so rounds must be shared however few users they have.
+_WORKER = """
+from recstore.cli import main
+from recstore_worker import follower, refresh
+refresh._LEAST_USERS_TO_SHARE, follower._RETRY_SECONDS = 1, 1
+{}
+main()
+"""
 _WITHOUT_FENCE = """
 import hashlib, re
-from recstore.cli import main
 from recstore.store.scripts import _SOURCES, COMMIT
 source = re.sub(rb"return redis.error_reply..FENCED.*", b"", _SOURCES[COMMIT.sha])
 COMMIT.sha = hashlib.sha1(source).hexdigest()
 _SOURCES[COMMIT.sha] = source
-main()
 """
 
 
@@ -50,7 +56,7 @@ class Trial:
     ) -> None:
         folder.mkdir(exist_ok=True)
         self._rig, self._seed, self._workers = rig(folder, random.Random(seed)), seed, workers
-        self._program = RECSTORE if fenced else (sys.executable, "-c", _WITHOUT_FENCE)
+        self._program = (sys.executable, "-c", _WORKER.format("" if fenced else _WITHOUT_FENCE))
         self.injected: Counter[str] = Counter()
         self.tally: Counter[str] = Counter()
 

@@ -24,7 +24,8 @@ class Committer:
     def __init__(self, stored: Stored, writer: Writer, state: State) -> None:
         self._stored, self._writer, self._keys = stored, writer, writer.keys
         self.progress = state.progress
-        self.visible, self._fresh, self._logged = state.visible, state.fresh, state.logged
+        self.visible, self.fresh, self._logged = state.visible, state.fresh, state.logged
+        self.followed = state.followed
         self._cursor_before = state.progress.cursor
         self._passed: list[Position] = []
         self._refusal: str | None = None
@@ -63,7 +64,8 @@ class Committer:
                 self._retire_entries()
                 sizes = ("users", users, "items", items, "interactions", pairs)
                 due = stored.contents.next_due()
-                writer.note(*progress.committed_fields(), *sizes, "due", "" if due is None else due)
+                more = ("due", "" if due is None else due, "journal", str(stored.journal.head))
+                writer.note(*progress.committed_fields(), *sizes, *more)
                 stored.save_via()  # with the cursor, so that each event counts once
 
     def owe_everyone(self) -> None:
@@ -76,9 +78,12 @@ class Committer:
             self._writer.note(*self.progress.owed_fields())
             self.visible = self._advance(self._keys.visible, self.visible, self.progress.cursor)
 
-    def reach_fresh(self, position: Position, is_settled: bool) -> None:
+    def reach_fresh(self, position: Position, is_everyone: bool, is_settled: bool) -> None:
+        self.followed = position = min(position, self.visible)
         with self._writer.atomically():
-            self._fresh = self._advance(self._keys.fresh, self._fresh, min(position, self.visible))
+            self._writer.note("followed", str(position))
+            if is_everyone:
+                self.fresh = self._advance(self._keys.fresh, self.fresh, position)
             if is_settled:
                 self._writer.note("settled", 1)
 
@@ -126,7 +131,7 @@ class Committer:
 
     def _start_over(self, first: Position) -> None:
         progress, keys = self.progress, self._keys
-        self.visible = self._fresh = self._logged = progress.cursor = START
+        self.visible = self.fresh = self.followed = self._logged = progress.cursor = START
         self._cursor_before = first.before()
         progress.batch = progress.partial = progress.attempts = Mark()
         with self._writer.atomically():
@@ -134,5 +139,12 @@ class Committer:
                 self._writer.command("UNLINK", key)
             self._writer.note(*progress.batch_fields(), *progress.attempt_fields())
             self._writer.note(
-                "cursor", str(START), "partial", str(Mark()), "reconfigured", str(START)
+                "cursor",
+                str(START),
+                "partial",
+                str(Mark()),
+                "reconfigured",
+                str(START),
+                "followed",
+                str(START),
             )

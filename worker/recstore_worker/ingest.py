@@ -33,9 +33,10 @@ class Ingest:
         stored: Stored,
         committer: Committer,
         reconfigure: Callable[[Instruction, Position, int], None],
+        erase: Callable[[str], None],
     ) -> None:
         self._stored, self._committer, self._reconfigure = stored, committer, reconfigure
-        self._is_open = False
+        self._erase, self._is_open = erase, False
         self._merged: dict[str, int] = {}
         """The users in the merges of the open commit, with their numbers of records."""
         self._merged_records = self._most_merged_records = 0
@@ -86,6 +87,8 @@ class Ingest:
                 self._stored.rejects.forget(action.user, is_erasure=not action.into)
                 if action.into:
                     self._weigh_merge(action.user, action.into)
+                else:
+                    self._erase(action.user)
             self._apply(action, position, queued)
         elif type(action) is Instruction:
             try:

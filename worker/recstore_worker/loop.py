@@ -5,6 +5,7 @@ import math
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from typing import Self
 
 from recstore.errors import Incompatible, RecstoreError, Unavailable
@@ -18,6 +19,7 @@ from recstore.store.server import check_server
 from recstore.store.stream import Stream
 from recstore.store.transport import Connection
 from recstore_worker.commit import Batch
+from recstore_worker.follower import Follower
 from recstore_worker.health import Health, summary_of
 from recstore_worker.leases import Identity, Leases
 from recstore_worker.namespace import Namespace
@@ -51,7 +53,8 @@ class Loop:
         self._connection, self._health = Connection(url, tag=namespaces[0]), Health()
         self._streams = {name: Stream(self._connection, Keys(name)) for name in namespaces}
         all_keys = [stream.keys for stream in self._streams.values()]
-        self.leases = Leases(self._connection, all_keys, me, self._health)
+        self._followers = {n: Follower(s) for n, s in self._streams.items() if me.is_warm}
+        self.leases = Leases(self._connection, all_keys, me, self._health, self._followers)
         self._beat = self.leases.latest
         self._loaded: dict[str, Namespace] = {}
         self._load_after: dict[str, float] = {}
@@ -72,6 +75,24 @@ class Loop:
 
             call_standbys(self._url, vacant)
         self._connection.close()
+
+    def keep_warm(self) -> None:
+        """For another thread, so that loading one namespace holds up no other."""
+        for name, follower in self._followers.items():
+            if head := self.leases.latest.journals.get(name):
+                follower.keep_up(head, partial(self._stands_by, name))
+
+    def take_share(self, name: str) -> None:
+        """For RQ's thread. Returns when the share is done, by the loop if it holds the lease."""
+        if name in self._followers and self._stands_by(name):
+            self._followers[name].take_share()
+        elif refresher := (namespace := self._loaded.get(name)) and namespace.refresher:
+            refresher.wants_share = True
+            while refresher.has_own_share and self._loaded.get(name) is namespace:
+                time.sleep(_POLL_SECONDS / 4)
+
+    def _stands_by(self, name: str) -> bool:
+        return name not in self.leases.latest.tokens and name not in self._loaded
 
     def turn(self, seconds: float) -> None:
         """Apply what arrives within that time, then do what is due."""
@@ -130,7 +151,9 @@ class Loop:
         blocks = seconds > 0
         block: Command = ("BLOCK", math.ceil(1000 * seconds)) if blocks else ()
         names = {self._streams[name].keys.events.encode(): name for name in active}
-        streams: Command = ("STREAMS", *names, *("0" * len(names)))
+        called = {each.stream.keys.calls.encode(): each for each in active.values()}
+        since = (*("0" * len(names)), *(each.last_call for each in called.values()))
+        streams: Command = ("STREAMS", *names, *called, *since)
         link.send([("XREAD", "COUNT", self._entries_per_read, *block, *streams), ("TIME",)])
         if blocks:
             self._await_answer(link, seconds)
@@ -140,10 +163,14 @@ class Loop:
             if "WRONGTYPE" in str(error):
                 self._loaded.clear()  # loading tells whose stream it is
             raise
-        batches = {
-            names[key]: [(Position.of(entry_id), flat) for entry_id, flat in entries]
-            for key, entries in found or ()
-        }
+        batches = {}
+        for key, entries in found or ():
+            if key in names:
+                batches[names[key]] = [(Position.of(entry_id), flat) for entry_id, flat in entries]
+                continue
+            for call, (_, until, _, everyone) in entries:
+                called[key].last_call = call
+                called[key].refresher.hear(Position.of(until), everyone == b"1")
         return batches, 1000 * int(now) + int(microseconds) // 1000
 
     def _await_answer(self, link: Link, seconds: float) -> None:
@@ -178,6 +205,7 @@ class Loop:
                 log.info("%s: standing by", name)
                 del self._loaded[name]
                 continue
+            namespace.note_readers(beat.readers[name])
             with self._riding_out(name):
                 # The renewal may only be older than this worker's last write.
                 if beat.tokens[name] != namespace.token != namespace.stream.state(True).token:
@@ -203,9 +231,21 @@ class Loop:
         check_server(self._connection)
         started, stream, pacing = time.monotonic(), self._streams[name], Pacing(self._is_eager)
         rewrites_all = name in self._to_rebuild
-        self._loaded[name] = Namespace(stream, self.name, self._health, pacing, rewrites_all)
+        follower, offer = self._followers.get(name), partial(self._offer_jobs, name)
+        namespace = Namespace(
+            stream, self.name, self._health, pacing, rewrites_all, follower, offer
+        )
+        namespace.note_readers(self._beat.readers[name] * (not self._is_eager))
+        self._loaded[name] = namespace
         self._to_rebuild.discard(name)
         log.info("%s: ready in %.1f s", name, time.monotonic() - started)
+
+    def _offer_jobs(self, name: str, count: int) -> bool:
+        from recstore_worker.rq_adapter import offer_shares
+
+        if name not in self._followers:  # a cold worker takes no such job, but does its part
+            self._loaded[name].refresher.wants_share, count = True, count - 1
+        return offer_shares(self._url, name, count)
 
     @contextmanager
     def _dropped_on_error(self, name: str) -> Iterator[None]:

@@ -8,7 +8,7 @@ _SLICE_SECONDS = 0.01
 _QUIET_SECONDS = 0.02  # with no event for this long, refreshing is in nobody's way
 _OVERDUE_SECONDS = 4.0  # from this age of a stale list, refreshing goes on despite events
 _LONG_ROUND_SECONDS = 4.0
-_LONGEST_REST_SECONDS = 4.0
+_TWO_ROUNDS_AND_A_REST_SECONDS = 22.0  # what an event may have to wait; the promise is 30
 _CHUNK_GAP_SECONDS = 2.0  # a replay that sends nothing for this long may have died
 _BACKLOG_SECONDS = 0.25
 _LIVE_BESIDE_REPLAY_SECONDS = 1.0
@@ -21,7 +21,7 @@ class Pacing:
         self.is_eager = is_eager
         """Someone is waiting for everything, so there is no point in resting."""
         self._last_batch = self._last_slice = self._rest_until = -math.inf
-        self._chunks_until = -math.inf
+        self._chunks_until = self._round_began = -math.inf
         self._behind_since = self._live_since = self._stale_since = self._next_stale = math.inf
         self._has_backlog = self._is_in_round = False
         self._publish_cost = self._round_cost = self._last_round_cost = self._slice_cost = 0.0
@@ -58,12 +58,14 @@ class Pacing:
     def _quiet_at(self) -> float:
         return self._last_batch + _QUIET_SECONDS
 
-    def refresh_at(self) -> float:
+    def refresh_at(self, is_awaited: bool = False) -> float:
         if self.is_eager:
             return -math.inf
-        quiet = max(self._quiet_at(), self._rest_until)
-        overdue = max(self._stale_since + _OVERDUE_SECONDS, self._last_slice + self._slice_cost)
-        return min(quiet, overdue)
+        overdue = self._last_slice + self._slice_cost
+        if is_awaited:
+            return min(self._quiet_at(), overdue)
+        overdue = max(overdue, self._stale_since + _OVERDUE_SECONDS)
+        return max(min(self._quiet_at(), overdue), self._rest_until)
 
     def slices_owed(self) -> int:
         """How many slices to run in a row. A long, overdue round gets as much time as batches."""
@@ -80,9 +82,12 @@ class Pacing:
         self._last_slice = now = self.clock()
         self._slice_cost = now - started
         self._round_cost += self._slice_cost
+        if not self._is_in_round:
+            self._round_began, self._rest_until = started, -math.inf
         self._is_in_round = not ends_round
         if ends_round:
             # Resting lets one round cover many events, which saves most of the writing.
-            self._rest_until = now + min(8 * self._round_cost, _LONGEST_REST_SECONDS)
+            took = now - self._round_began
+            self._rest_until = now + min(12 * took, _TWO_ROUNDS_AND_A_REST_SECONDS - 2 * took)
             self._stale_since, self._next_stale = self._next_stale, math.inf
             self._last_round_cost, self._round_cost = self._round_cost, 0.0

@@ -12,7 +12,7 @@ from recstore.errors import Unavailable
 from recstore.store.transport import Connection
 from recstore_worker.leases import Identity
 from recstore_worker.loop import Loop
-from recstore_worker.rq_adapter import serving_jobs
+from recstore_worker.rq_adapter import Duties, serving_jobs
 from recstore_worker.warm_up import warm_up
 
 log = logging.getLogger(__name__)
@@ -20,11 +20,12 @@ log = logging.getLogger(__name__)
 _START_SECONDS = 10
 _RETRY_SECONDS = 0.5
 _IDLE_READ_SECONDS = 10
+_FOLLOW_SECONDS = 0.1
 
 
-def work(url: str, namespaces: Sequence[str]) -> None:
+def work(url: str, namespaces: Sequence[str], is_warm: bool) -> None:
     """Serve until SIGTERM or SIGINT."""
-    me, loops, stopping = Identity(), list[Loop](), threading.Event()
+    me, loops, stopping = Identity(is_warm), list[Loop](), threading.Event()
 
     def stop(*_: object) -> None:
         stopping.set()
@@ -34,6 +35,14 @@ def work(url: str, namespaces: Sequence[str]) -> None:
     def claim() -> None:
         for loop in loops:
             loop.leases.claim()
+
+    def take_share(name: str) -> None:
+        loops[namespaces.index(name) if is_cluster else 0].take_share(name)
+
+    def keep_warm() -> None:
+        while not stopping.wait(_FOLLOW_SECONDS):
+            for loop in loops:
+                loop.keep_warm()
 
     def serve(loop: Loop) -> None:
         try:
@@ -49,9 +58,12 @@ def work(url: str, namespaces: Sequence[str]) -> None:
     groups = [[name] for name in namespaces] if is_cluster else [list(namespaces)]
     with ExitStack() as stack:
         loops += (stack.enter_context(Loop(url, group, me=me)) for group in groups)
-        stack.enter_context(serving_jobs(url, me.name, namespaces, claim))
+        stack.enter_context(
+            serving_jobs(url, me.name, namespaces, Duties(claim, take_share if is_warm else None))
+        )
         log.info("worker %s serves %s", me.name, ", ".join(namespaces))
         warm_up()
+        threading.Thread(target=keep_warm, name="recstore-follower", daemon=True).start()
         others = stack.enter_context(ThreadPoolExecutor(len(loops))).map(serve, loops[1:])
         serve(loops[0])
         list(others)

@@ -1,5 +1,6 @@
 """Brings the model up to date, and writes the lists that an update touched."""
 
+from collections.abc import Callable
 from functools import partial
 
 from recstore.domain.rows import Array
@@ -9,6 +10,7 @@ from recstore.model.sources import SOURCES
 from recstore.model.view import View
 from recstore.store.formats.lists_writer import ITEMS, USERS
 from recstore.store.formats.names_writer import EscapedNames
+from recstore.store.stream import Stream
 from recstore.store.writer import Writer
 from recstore_worker.published import (
     PublishedCounters,
@@ -17,17 +19,20 @@ from recstore_worker.published import (
     PublishedStandings,
 )
 from recstore_worker.rankings import Rankings
+from recstore_worker.recs import PublishedRecs
 from recstore_worker.stored import Stored
 
 
 class Publisher:
     view: View
     rankings: Rankings
-    recs: PublishedLists
+    recs: PublishedRecs
+    before_recs: Callable[[Array], None]
+    """Is told whose lists are about to be written."""
 
-    def __init__(self, stored: Stored, writer: Writer) -> None:
-        self._stored, self._writer = stored, writer
-        self._standings = PublishedStandings(writer.keys.norms, stored.item_fields)
+    def __init__(self, stream: Stream, stored: Stored, writer: Writer) -> None:
+        self._stream, self._stored, self._writer = stream, stored, writer
+        self._standings = PublishedStandings(writer.keys.norms, stored.mirror.item_fields)
         self._tables: dict[str, tuple[PublishedLists, PublishedCounters]] = {}
         self._peers: PublishedLists | None = None
         self._settings: Settings | None = None
@@ -38,13 +43,9 @@ class Publisher:
         return self._settings is not None
 
     @property
-    def neighbour_hashes(self) -> list[PublishedHash]:
+    def hashes(self) -> list[PublishedHash]:
         tables = (each for table in self._tables.values() for each in table)
         return [self._standings, *tables, *([self._peers] if self._peers else [])]
-
-    @property
-    def hashes(self) -> list[PublishedHash]:
-        return [*self.neighbour_hashes, self.recs]
 
     def hash_at(self, key: str) -> PublishedHash | None:
         return next((each for each in self.hashes if each.key == key), None)
@@ -54,7 +55,9 @@ class Publisher:
         self.view = view = stored.engine.update()
         if not self.is_built:
             catalogue = stored.contents.catalogue
+            view.start_round()  # a model that was warm has older trends
             self.rankings = Rankings(stored.engine, view, catalogue, self._writer)
+            self._was_offered = self._is_offered()
         if stored.engine.settings is not self._settings:
             self._follow(stored.engine.settings)
         return view
@@ -68,6 +71,7 @@ class Publisher:
                 published.publish(writer, view, touched.neighbours[source])
         if self._peers:
             self._peers.publish(writer, view, touched.similar_users)
+        self.before_recs(touched.recommendations)
         self.recs.publish(writer, view, touched.recommendations)
         if (above := view.graph.ratings_above_max) != self._ratings_above_max:
             self._ratings_above_max = above
@@ -76,12 +80,22 @@ class Publisher:
             self.rankings.relist(relisted)
             relisted.clear()
 
-    def start_round(self) -> Array:
-        """Writes what depends on everyone's likes. Returns the users whose lists must follow."""
+    def start_round(self) -> tuple[Array, Array]:
+        """Writes what depends on everyone's likes.
+
+        Returns the users whose lists must follow, and the items that must now leave all lists.
+        """
         items, users = self.view.start_round()
         self._standings.publish(self._writer, self.view, items)
         self.rankings.recount(self.view)
-        return users
+        was, self._was_offered = self._was_offered, self._is_offered()
+        return users, (was & ~self._was_offered[: len(was)]).nonzero()[0]
+
+    def _is_offered(self) -> Array:
+        is_offered: Array = (
+            self.view.sources["similar"].rows.norm > 0
+        ) & ~self._stored.engine.hidden
+        return is_offered
 
     def drop_unused(self) -> None:
         """The hashes that only other settings keep."""
@@ -92,8 +106,8 @@ class Publisher:
 
     def _follow(self, settings: Settings) -> None:
         """A hash whose lists change their length starts again, knowing nothing."""
-        stored, keys, output = self._stored, self._writer.keys, self._stored.output
-        users, items, names = stored.user_fields, stored.item_fields, stored.item_names
+        mirror, keys, output = self._stored.mirror, self._writer.keys, self._stored.mirror.output
+        users, items, names = mirror.user_fields, mirror.item_fields, mirror.item_names
         held, self._tables, width = self._tables, {}, settings.neighbours
         for source in self.view.sources:
             if source not in held or held[source][0].width != width:
@@ -108,11 +122,7 @@ class Publisher:
         elif not self._peers or self._peers.width != width:
             key, user_names = keys.similar_users, EscapedNames(users.numbering)
             self._peers = PublishedLists(key, users, width, _peers, user_names, USERS, output)
-        if not self.is_built or self.recs.width != settings.recommendations:
-            width = settings.recommendations
-            self.recs = PublishedLists(
-                keys.recs, users, width, View.recommend, names, ITEMS, output
-            )
+        self.recs = PublishedRecs(self._stream, mirror)
         if self.is_built:
             self.drop_unused()
         self._settings = settings

@@ -1,4 +1,4 @@
-"""The published hashes. Each remembers what Redis holds, since writing is the main cost."""
+"""The published hashes. Writing is the main cost, so each writes only what has changed."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
@@ -19,13 +19,12 @@ from recstore.store.formats.counters import decode_counters
 from recstore.store.formats.counters_writer import encode_counters
 from recstore.store.formats.fields_writer import FieldNames
 from recstore.store.formats.lists import list_columns
+from recstore.store.formats.lists_drift import DRIFT
 from recstore.store.formats.lists_writer import encode_lists
 from recstore.store.formats.names_writer import EscapedNames, Output, Values
 from recstore.store.formats.standings import encode_standings
 from recstore.store.writer import Writer
 
-# Four digits round by up to 0.05%, and the promise is 0.2%.
-_DRIFT = 0.0014
 _ENTRIES_PER_SLICE = 60_000
 _SAMPLED_OWNERS = 200
 _DAMAGE = (ValueError, TypeError, AttributeError, KeyError, StructError)
@@ -35,13 +34,9 @@ _UNKNOWN, _WRONG = -1, -2
 _NONE = Output().room(0, 0)
 
 
-class PublishedHash(ABC):
-    """A value that is unknown is written when it is next touched."""
-
+class Published(ABC):
     def __init__(self, key: str, fields: FieldNames, width: int) -> None:
         self.key, self._field_names, self.owners, self.width = key, fields, fields.numbering, width
-        self._marks = np.zeros(0, np.int64)
-        self._new_mark = _UNKNOWN
 
     def publish(self, writer: Writer, view: View, owners: Array) -> None:
         is_few = 0 < len(owners) * self.width <= _ENTRIES_PER_SLICE
@@ -50,14 +45,37 @@ class PublishedHash(ABC):
             if len(changed):
                 writer.put_values(self.key, self._field_names, changed, values)
 
-    def take_changed(self, view: View, owners: Array) -> tuple[Array, Values]:
-        """Those whose value must be written, which is noted as done, and the values."""
-        self._fit()
-        return self._take_changed(view, owners)
-
     def slices(self, owners: Array, entries: int = _ENTRIES_PER_SLICE) -> list[Array]:
         step = max(1, entries // self.width)
         return [owners[at : at + step] for at in range(0, len(owners), step)]
+
+    def estimated_bytes(self, view: View) -> float:
+        count = len(self.owners)
+        sample = np.arange(0, count, count // _SAMPLED_OWNERS + 1)
+        return int(self._encode(view, sample).ends[-1]) * count / max(1, len(sample))
+
+    @abstractmethod
+    def take_changed(self, view: View, owners: Array) -> tuple[Array, Values]:
+        """Those whose value must be written, which is noted as done, and the values."""
+
+    @abstractmethod
+    def _encode(self, view: View, owners: Array) -> Values: ...
+
+
+class PublishedHash(Published):
+    """It remembers what Redis holds. A value that is unknown is written when it is next touched."""
+
+    is_exact = True
+    """Its values never drift, so when all is settled they need not be read."""
+
+    def __init__(self, key: str, fields: FieldNames, width: int) -> None:
+        super().__init__(key, fields, width)
+        self._marks = np.zeros(0, np.int64)
+        self._new_mark = _UNKNOWN
+
+    def take_changed(self, view: View, owners: Array) -> tuple[Array, Values]:
+        self._fit()
+        return self._take_changed(view, owners)
 
     def adopt(self, stored: Mapping[int, bytes]) -> Array:
         """Learn these values from Redis. Returns the owners that were unknown until now."""
@@ -69,17 +87,16 @@ class PublishedHash(ABC):
             self._adopt(owners, [stored[owner] for owner in owners.tolist()])
         return owners
 
+    def assume_current(self, view: View) -> None:
+        for some in self.slices(self.assume_no_others()):
+            self.take_changed(view, some)
+
     def assume_no_others(self) -> Array:
         """Those still unknown have no value, nor will later owners. Returns the former."""
         self._fit()
         unknown = (self._marks == _UNKNOWN).nonzero()[0]
         self._marks[unknown] = self._new_mark = 0
         return unknown[unknown < len(self.owners)]
-
-    def estimated_bytes(self, view: View) -> float:
-        count = len(self.owners)
-        sample = np.arange(0, count, count // _SAMPLED_OWNERS + 1)
-        return int(self._encode(view, sample).ends[-1]) * count / max(1, len(sample))
 
     def _fit(self) -> None:
         if (count := len(self.owners)) > len(self._marks):
@@ -90,9 +107,6 @@ class PublishedHash(ABC):
 
     @abstractmethod
     def _take_changed(self, view: View, owners: Array) -> tuple[Array, Values]: ...
-
-    @abstractmethod
-    def _encode(self, view: View, owners: Array) -> Values: ...
 
     @abstractmethod
     def _adopt(self, owners: Array, values: list[bytes]) -> None: ...
@@ -158,6 +172,8 @@ class PublishedCounters(PublishedHash):
 
 class PublishedLists(PublishedHash):
     """The mark is the list's length; its members and scores are kept too."""
+
+    is_exact = False
 
     def __init__(
         self,
@@ -239,7 +255,7 @@ def _compare_lists(
         for place in range(size):
             score = lists.scores[at, place]
             differs |= lists.members[at, place] != members[owner, place]
-            differs |= abs(score - scores[owner, place]) > _DRIFT * score
+            differs |= abs(score - scores[owner, place]) > DRIFT * score
         if differs:
             changed[at], sizes[owner] = True, size
             for place in range(size):

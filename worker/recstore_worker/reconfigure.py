@@ -80,7 +80,7 @@ class Reconfigurer:
 
     def _check_room(self, view: View) -> None:
         """The worker's writes go past maxmemory, so Redis would not defend itself."""
-        hashes = self._publisher.hashes
+        hashes = [*self._publisher.hashes, self._publisher.recs]
         held = sum(estimated_bytes(self._connection, each.key) for each in hashes)
         growth = sum(each.estimated_bytes(view) for each in hashes) - held
         free = max(0, free_bytes(self._connection))

@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from itertools import chain
 
+import numpy as np
+
 from recstore.store.formats import FORMAT
 from recstore.store.formats.progress import EVERYONE
 from recstore.store.hashes import scan
@@ -38,7 +40,7 @@ class Recovery:
         rewrites_all: bool,
     ) -> None:
         self._connection, self._writer, self._publisher = connection, writer, publisher
-        self._rewrites_all = rewrites_all
+        self._rewrites_all, self._users = rewrites_all, stored.engine.users
         self.before_visible, self.before_fresh, self.when_quiet = Steps(), Steps(), Steps()
         progress, is_older = state.progress, state.format < FORMAT or state.has_outdated_settings
         # Format 1 did not record who acted in the entries that are not yet visible.
@@ -47,7 +49,7 @@ class Recovery:
         was_cut_short = progress.owed is not None or progress.batch.position > progress.cursor
         if not state.token:
             return
-        neighbours, recs = self._mend_neighbours(), self._read(writer.keys.recs, mends=True)
+        neighbours, recs = self._mend_neighbours(), self._mend_recs()
         migration = [stored.migrate()] if is_older or stored.is_outdated else []
         if owes_everyone:
             self.before_visible, self.before_fresh = Steps(neighbours, recs), Steps(*migration)
@@ -57,18 +59,27 @@ class Recovery:
         elif migration or not state.settled:
             self.before_fresh = Steps(neighbours, recs, *migration)
         else:
-            self.when_quiet = Steps(
-                self._read_neighbours(mends=False), self._read(writer.keys.recs, mends=False)
-            )
+            for published in (each for each in publisher.hashes if each.is_exact):
+                published.assume_current(publisher.view)
+            keys = (each.key for each in publisher.hashes if not each.is_exact)
+            self.when_quiet = Steps(*(self._read(key, mends=False) for key in keys))
 
     def _mend_neighbours(self) -> Iterator[None]:
-        yield from self._read_neighbours(mends=True)
+        for key in [published.key for published in self._publisher.hashes]:
+            yield from self._read(key, mends=True)
         self._publisher.drop_unused()
         yield from self._publisher.rankings.repair(self._connection)
 
-    def _read_neighbours(self, mends: bool) -> Iterator[None]:
-        for key in [published.key for published in self._publisher.neighbour_hashes]:
-            yield from self._read(key, mends)
+    def _mend_recs(self) -> Iterator[None]:
+        publisher, writer, users = self._publisher, self._writer, self._users
+        for page in scan(self._connection, writer.keys.recs):
+            strays = [name for name in page if name.decode(errors="surrogateescape") not in users]
+            writer.each("HDEL", writer.keys.recs, strays)
+            yield
+        for some in publisher.recs.slices(np.arange(len(users)), _ENTRIES_PER_STEP):
+            write = publisher.recs.publish if self._rewrites_all else publisher.recs.refresh
+            write(writer, publisher.view, some)
+            yield
 
     def _read(self, key: str, mends: bool) -> Iterator[None]:
         """Looks the hash up at each step, since new settings may have replaced or dropped it."""

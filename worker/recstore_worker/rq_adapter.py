@@ -1,7 +1,8 @@
 """The worker as RQ sees it: listed by `rq info`, and taking jobs from its namespaces' queues.
 
-A job is work that moves between workers. There is one: a worker that stops calls a standby to take
-over at once. The stream holds all data, so a lost job costs only the wait for the next renewal.
+A job is work that moves between workers: a share of a round of refreshing, or a call to take over
+from a worker that stops. What there is to do stands in the namespace's keys, so a job has no
+arguments, and one that is lost or run twice costs only time.
 """
 
 import logging
@@ -11,7 +12,7 @@ import socket
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from typing import Any
+from typing import Any, NamedTuple
 
 from redis import Redis, RedisError
 from rq import Queue, SimpleWorker
@@ -23,6 +24,7 @@ from recstore.errors import RecstoreError
 from recstore_worker.rq_redis import open_for_rq
 
 _TAKE_OVER = f"{__name__}.take_over"
+_REFRESH = f"{__name__}.refresh"
 _WORKER_TTL_SECONDS = 75  # RQ waits for a job 15 s less than this
 _JOB_TTL_SECONDS = 10
 _RETRY_SECONDS = 2.0
@@ -32,14 +34,30 @@ def queue_name(namespace: str) -> str:
     return f"recstore:{{{namespace}}}"
 
 
-def take_over(claim: Callable[[], None]) -> None:
-    claim()
+def refresh_queue_name(namespace: str) -> str:
+    return f"{queue_name(namespace)}:refresh"
+
+
+class Duties(NamedTuple):
+    claim: Callable[[], None]
+    take_share: Callable[[str], None] | None
+    """None in a cold worker."""
+
+
+def take_over(duties: Duties) -> None:
+    duties.claim()
+
+
+def refresh(duties: Duties, namespace: str) -> None:
+    if duties.take_share:
+        with suppress(RecstoreError):  # the holder does what is left
+            duties.take_share(namespace)
 
 
 class _KnownCalls:
     """Writes pickles, which the app's dashboard can show. Reads by comparing, never by loading."""
 
-    _CALL: tuple[Any, ...] = (_TAKE_OVER, None, (), {})
+    _CALLS: tuple[Any, ...] = tuple((name, None, (), {}) for name in (_TAKE_OVER, _REFRESH))
 
     @staticmethod
     def dumps(value: Any, /) -> bytes:
@@ -47,15 +65,16 @@ class _KnownCalls:
 
     @classmethod
     def loads(cls, data: bytes, /) -> Any:
-        if data != cls.dumps(cls._CALL):
-            raise PermissionError("a recstore worker runs only its own jobs")
-        return cls._CALL
+        for call in cls._CALLS:
+            if data == cls.dumps(call):
+                return call
+        raise PermissionError("a recstore worker runs only its own jobs")
 
 
 class _Job(Job):
     """Whatever a job on the queue says, it imports nothing and calls nothing else."""
 
-    claim: Callable[[], None]
+    duties: Duties
     success_callback = failure_callback = stopped_callback = None
 
     def send_webhooks(self, *_: Any, **__: Any) -> None:
@@ -63,7 +82,9 @@ class _Job(Job):
 
     def _execute(self) -> None:
         if self.func_name == _TAKE_OVER:
-            take_over(self.claim)
+            take_over(self.duties)
+        elif self.func_name == _REFRESH:
+            refresh(self.duties, self.origin.partition("{")[2].partition("}")[0])
 
 
 class _Worker(SimpleWorker):
@@ -71,29 +92,45 @@ class _Worker(SimpleWorker):
 
 
 def call_standbys(url: str, namespaces: Sequence[str]) -> None:
-    with suppress(RedisError, RecstoreError), open_for_rq(url) as redis:
-        for namespace in namespaces:
-            queue = Queue(queue_name(namespace), redis, serializer=_KnownCalls)
-            # A job that vanished as it ended would break a dashboard that had just seen it run.
-            queue.enqueue(_TAKE_OVER, ttl=_JOB_TTL_SECONDS, result_ttl=_JOB_TTL_SECONDS)
+    _enqueue(url, _TAKE_OVER, list(map(queue_name, namespaces)))
+
+
+def offer_shares(url: str, namespace: str, count: int) -> bool:
+    return _enqueue(url, _REFRESH, [refresh_queue_name(namespace)] * count)
+
+
+def _enqueue(url: str, function: str, queues: Sequence[str]) -> bool:
+    with (
+        suppress(RedisError, RecstoreError),
+        open_for_rq(url) as redis,
+        redis.pipeline() as together,
+    ):
+        # A job that vanished as it ended would break a dashboard that had just seen it run.
+        lasting = {"ttl": _JOB_TTL_SECONDS, "result_ttl": _JOB_TTL_SECONDS}
+        for name in queues:
+            queue = Queue(name, redis, serializer=_KnownCalls)
+            queue.enqueue_many([Queue.prepare_data(function, timeout=-1, **lasting)], together)  # type: ignore[arg-type]
+        together.execute()
+        return True
+    return False
 
 
 @contextmanager
-def serving_jobs(
-    url: str, name: str, namespaces: Sequence[str], claim: Callable[[], None]
-) -> Iterator[None]:
+def serving_jobs(url: str, name: str, namespaces: Sequence[str], duties: Duties) -> Iterator[None]:
     """From a thread, and not by `Worker.work`, which the app's `rq suspend` would stop."""
     # RQ's log would repeat, with tracebacks, each outage that the loop reports in one line.
     logging.getLogger("rq.worker").disabled = logging.getLogger("rq.job").disabled = True
+    queues = list(map(queue_name, namespaces))
+    queues += map(refresh_queue_name, namespaces if duties.take_share else ())
     stopping, opened = threading.Event(), list[_Worker]()
 
     def serve() -> None:
         while not stopping.is_set():
             try:
                 with open_for_rq(url) as redis:
-                    opened[:] = [worker := _worker(redis, name, namespaces)]
+                    opened[:] = [worker := _worker(redis, name, queues)]
                     while not stopping.is_set():
-                        _take_job(worker, redis, claim)
+                        _take_job(worker, redis, duties)
             except Exception:  # Redis is away or full, or keeps this user from RQ's keys
                 stopping.wait(_RETRY_SECONDS)
 
@@ -111,9 +148,9 @@ def serving_jobs(
                 worker.connection.unlink(worker.key)
 
 
-def _worker(redis: Redis, name: str, namespaces: Sequence[str]) -> _Worker:
+def _worker(redis: Redis, name: str, queues: list[str]) -> _Worker:
     worker = _Worker(
-        list(map(queue_name, namespaces)),
+        queues,
         name,
         connection=redis,
         worker_ttl=_WORKER_TTL_SECONDS,
@@ -125,7 +162,7 @@ def _worker(redis: Redis, name: str, namespaces: Sequence[str]) -> _Worker:
     return worker
 
 
-def _take_job(worker: _Worker, redis: Redis, claim: Callable[[], None]) -> None:
+def _take_job(worker: _Worker, redis: Redis, duties: Duties) -> None:
     if not redis.hexists(worker.key, "birth"):  # also after Redis lost or evicted it
         redis.unlink(worker.key)
         worker.register_birth()
@@ -136,5 +173,5 @@ def _take_job(worker: _Worker, redis: Redis, claim: Callable[[], None]) -> None:
     with suppress(DequeueTimeout):
         found = Queue.dequeue_any(worker.queues, worker.dequeue_timeout, redis, _Job, _KnownCalls)
         if found and isinstance(job := found[0], _Job):
-            job.claim = claim
+            job.duties = duties
             worker.execute_job(*found)

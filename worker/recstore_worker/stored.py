@@ -1,29 +1,27 @@
 """The worker's copy of what a namespace stores: loaded from Redis, and saved back as it changes."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
 import numpy as np
 
 from recstore.domain.events import DEFAULT_TYPE
-from recstore.domain.ratings import scale_of
 from recstore.domain.rows import Array, names_of
 from recstore.domain.rules import Contents
 from recstore.domain.stamps import QueueClock
 from recstore.domain.tombstones import Tombstones
 from recstore.domain.via import Via
 from recstore.model.arrays import grown, runs
-from recstore.model.engine import Engine
 from recstore.store.formats import details, tombstones
-from recstore.store.formats.fields_writer import FieldNames
-from recstore.store.formats.names_writer import EscapedNames, Output
-from recstore.store.formats.records_scan import scan_records
+from recstore.store.formats.names_writer import EscapedNames
 from recstore.store.formats.records_writer import encode_records
 from recstore.store.formats.via import decode_tallies, encode_tally
 from recstore.store.hashes import whole
 from recstore.store.state import State, settings_fields
-from recstore.store.transport import Connection
+from recstore.store.stream import Stream
 from recstore.store.writer import Writer
+from recstore_worker.journal import Journal
+from recstore_worker.mirror import Mirror
 from recstore_worker.rejects import Rejects
 
 _RECORDS_PER_SLICE = 20_000
@@ -31,34 +29,21 @@ _VALUES_PER_SLICE = 2000
 
 
 class Stored:
-    def __init__(
-        self, connection: Connection, writer: Writer, state: State, pulse: Callable[[], None]
-    ) -> None:
-        self._writer, keys = writer, writer.keys
-        self.engine = engine = Engine(state.settings)
-        self.item_names, self.output = EscapedNames(engine.items), Output()
-        self.user_fields, self.item_fields = FieldNames(engine.users), FieldNames(engine.items)
+    def __init__(self, stream: Stream, writer: Writer, mirror: Mirror, state: State) -> None:
+        self._writer, connection, keys = writer, stream.connection, stream.keys
+        self.mirror, self.engine = mirror, (engine := mirror.engine)
+        self.journal = Journal(stream, writer, mirror, state)
         self._type_names = EscapedNames(engine.types, blank=DEFAULT_TYPE)
-        self._saved_settings = (
-            state.settings if state.token and not state.has_outdated_settings else None
-        )
-
-        self._outdated_users: list[str] = []
-        for rows in scan_records(connection, keys, self._outdated_users):
-            engine.add(rows)
-            pulse()
-        engine.take_unsaved_users()
-        if state.has_outdated_settings and (scale := scale_of(engine.rating_counts())):
-            engine.configure(state.settings.model_copy(update={"rating_max": scale}))
+        is_saved = state.token and not state.has_outdated_settings
+        self._saved_settings = engine.settings if is_saved else None
 
         scopes = whole(connection, keys.tombstones)
-        items = {item.decode(): value for item, value in whole(connection, keys.details).items()}
         self._outdated_scopes = [each for each in scopes if tombstones.is_outdated(scopes[each])]
-        self._outdated_items = [each for each in items if details.is_outdated(items[each])]
+        self._outdated_users, self._outdated_items = mirror.outdated_users, mirror.outdated_items
         self.contents = Contents(
             engine,
             Tombstones({each: tombstones.decode_tombstone(scopes[each]) for each in scopes}),
-            {each: details.decode_details(items[each]) for each in items},
+            mirror.catalogue,
             QueueClock(state.progress.clock),
         )
         self.via = Via(decode_tallies(whole(connection, keys.via)))
@@ -79,7 +64,7 @@ class Stored:
     def migrate(self) -> Iterator[None]:
         """Save those values again, a slice at each step."""
         self._save_settings()
-        for _ in self._save_records(self.engine.users.numbers(self._outdated_users)):
+        for _ in self._save_records(self.engine.users.numbers(self._outdated_users), False):
             yield
         for first in range(0, len(self._outdated_scopes), _VALUES_PER_SLICE):
             self._save_tombstones(self._outdated_scopes[first : first + _VALUES_PER_SLICE])
@@ -95,15 +80,16 @@ class Stored:
         engine, contents = self.engine, self.contents
         contents.flush()
         users = engine.take_unsaved_users()
-        for _ in self._save_records(users):
+        for _ in self._save_records(users, True):
             pass
         if scopes := contents.tombstones.take_unsaved():
             self._save_tombstones(scopes)
         if contents.unsaved_details:
-            self._save_details(list(contents.unsaved_details))
+            self.journal.note_details(self._save_details(list(contents.unsaved_details)))
             contents.unsaved_details.clear()
         self._save_type_counts()
         self._save_settings()
+        self.journal.end_line()
         return users
 
     def save_via(self) -> None:
@@ -116,17 +102,22 @@ class Stored:
         if self.engine.settings is not self._saved_settings:
             self._saved_settings = self.engine.settings
             self._writer.note(*settings_fields(self.engine.settings))
+            self.journal.note_settings(self.engine.settings.model_dump_json())
 
-    def _save_records(self, users: Array) -> Iterator[None]:
-        engine, key = self.engine, self._writer.keys.records
+    def _save_records(self, users: Array, is_news: bool) -> Iterator[None]:
+        engine, mirror, key = self.engine, self.mirror, self._writer.keys.records
         ends = [len(users)] * bool(len(users))
         if len(users) > 1:
             slices = engine.ledger.records.arena.size[users].cumsum() // _RECORDS_PER_SLICE
             ends = runs(slices)[1][1:].tolist()
         for first, end in pairwise([0, *ends]):
             some, records = users[first:end], engine.ledger.records.arena
-            values = encode_records(records, some, self.item_names, self._type_names, self.output)
-            self._writer.put_values(key, self.user_fields, some, values)
+            values = encode_records(
+                records, some, mirror.item_names, self._type_names, mirror.output
+            )
+            self._writer.put_values(key, mirror.user_fields, some, values)
+            if is_news:
+                self.journal.note_records(some, values)
             yield
 
     def _save_tombstones(self, scopes: Sequence[bytes]) -> None:
@@ -134,9 +125,10 @@ class Stored:
         values = list(map(tombstones.encode_tombstone, held))
         self._writer.put(self._writer.keys.tombstones, scopes, values)
 
-    def _save_details(self, items: Sequence[str]) -> None:
+    def _save_details(self, items: Sequence[str]) -> dict[str, bytes]:
         values = [details.encode_details(self.contents.catalogue.get(item)) for item in items]
         self._writer.put(self._writer.keys.details, items, values)
+        return dict(zip(items, values, strict=True))
 
     def _save_type_counts(self) -> None:
         counts, saved = self.engine.ledger.type_counts, self._saved_type_counts

@@ -12,6 +12,7 @@ from recstore.model.engine import Engine
 from recstore.model.jit import kernel
 from recstore.model.view import View
 from recstore.store.formats.fields_writer import FieldNames, encode_fields
+from recstore.store.formats.lists_drift import drifted
 from recstore.store.formats.lists_writer import ITEMS
 from recstore.store.formats.names_writer import EscapedNames, Output
 from recstore.store.formats.records_writer import encode_records
@@ -55,7 +56,7 @@ def warm_up() -> None:
     view.sources["similar"].lists(items)
     owners = FieldNames(engine.items)
     recs = PublishedLists("", FieldNames(engine.users), width, View.recommend, names, ITEMS, output)
-    recs.take_changed(view, users)
+    drifted([None], recs.take_changed(view, users)[1])
     PublishedStandings("", owners).take_changed(view, items)
     counters = PublishedCounters("", owners, "similar", names, settings.neighbours, output)
     list(encode_fields(owners, *counters.take_changed(view, items), 1, 1))

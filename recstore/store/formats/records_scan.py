@@ -1,6 +1,6 @@
 """Reads all records into columns."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 import numpy as np
 import orjson
@@ -35,6 +35,12 @@ def scan_records(
             page, size = {}, 0
     if page:
         yield _as_rows(page)
+
+
+def rows_of(stored: Mapping[str, bytes]) -> Rows:
+    """From users' values, of which some may be empty."""
+    page = {user: columns_of(value) for user, value in stored.items() if value}
+    return _as_rows(page) if page else Rows.joined([])
 
 
 def _as_rows(page: dict[str, Columns]) -> Rows:

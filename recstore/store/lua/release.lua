@@ -2,7 +2,7 @@
 -- Withdraws a worker. Returns 1 if that frees the lease, and another worker may want it.
 local state, name = KEYS[1], ARGV[1]
 
-redis.call('HDEL', state, 'worker:' .. name)
+redis.call('HDEL', state, 'worker:' .. name, 'follows:' .. name)
 if redis.call('HGET', state, 'holder') ~= name then
   return 0
 end
