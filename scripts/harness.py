@@ -1,6 +1,7 @@
 """Throwaway Redis servers and worker processes, for tests, fault runs and benchmarks."""
 
 import os
+import secrets
 import shutil
 import signal
 import socket
@@ -32,8 +33,11 @@ def eventually(condition: Callable[[], _Value], seconds: float = 60) -> _Value:
 
 
 def free_port() -> int:
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return int(probe.getsockname()[1])
+    """Below those of outgoing connections, one of which could take it before the server does."""
+    while True:
+        port = 10_000 + secrets.randbelow(22_000)
+        with suppress(OSError), socket.create_server(("127.0.0.1", port)):
+            return port
 
 
 def environment(url: str | None, namespace: str = "default") -> dict[str, str]:

@@ -164,4 +164,4 @@ def test_a_burst_of_calls_shares_a_hundred_sockets(start):
             assert await asyncio.gather(*(client.popular() for _ in range(1000))) == [[]] * 1000
             return server.redis.info()["connected_clients"]
 
-    assert 50 < asyncio.run(main()) <= 101
+    assert 50 < asyncio.run(main()) <= 102  # and the test's, and one that asked for a Cluster

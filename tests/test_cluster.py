@@ -46,7 +46,7 @@ def test_every_interface_through_a_migration_and_a_failover(cluster, start, tmp_
         disturbance, pushed = pool.submit(disturb), 0
         while not disturbance.done() or pushed < 20:
             writer = (clients[0], awaited)[pushed % 2]
-            writer.wait(writer.push("busy", f"i{pushed}"), 60)
+            writer.wait(writer.push_many(events(f"busy:i{pushed}; other:X")), 60)
             assert items(awaited.similar("A")) == items(clients[0].similar("A")) == ["B"]
             assert web.get("/similar", item="A")["results"][0]["item"] == "B"
             pushed += 1

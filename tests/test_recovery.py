@@ -46,28 +46,6 @@ def test_a_takeover_in_the_middle_of_a_round_rewrites_few_lists(loaded):
     assert_verified(loaded)
 
 
-def test_a_quiet_worker_learns_the_stored_lists_and_then_writes_less(loaded):
-    loaded.configure({"norm_steps": 0})  # so that both events touch the same lists
-    loaded.stand_in()
-
-    def cost_of_an_event(is_quiet_first, user):
-        with Loop(loaded.server.url, ["default"]) as loop:
-            token = loaded.stream.state().token
-            loop.turn(0)
-            if is_quiet_first:
-                turn_until(loop, lambda: loop._loaded["default"]._recovery.when_quiet.is_done)
-            assert loaded.stream.state().token == token
-            before = bytes_received(loaded)
-            loaded.push(user, "i0")
-            loop.turn(1)
-            cost = bytes_received(loaded) - before
-            turn_until(loop, lambda: loaded.stream.state(brief=True).is_fresh)
-            return cost
-
-    assert cost_of_an_event(True, "first") < 0.7 * cost_of_an_event(False, "second")
-    assert_verified(loaded)
-
-
 @pytest.mark.parametrize("calls", range(1, 14, 2))
 @pytest.mark.parametrize("most_owed", [0, 5000])
 def test_visible_means_visible_after_a_crash(idle, monkeypatch, calls, most_owed):

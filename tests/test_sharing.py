@@ -3,10 +3,12 @@
 import random
 import signal
 import sys
+from pathlib import Path
 
 import pytest
 from rq import Worker
 
+from recstore.operations.backup import back_up, restore
 from recstore_worker import activity, refresh
 from recstore_worker.follower import Follower
 from recstore_worker.loop import Loop
@@ -58,6 +60,10 @@ def test_workers_share_rounds_through_pauses_kills_and_erasures(loaded, start):
     assert not jobs()[cold.child.pid]
     assert "warm" in loaded.cli("status").stdout
 
+    def loads():
+        return sum(each.log.read_text().count("loading afresh") for each in warm)
+
+    loads_so_far = loads()
     warm[0].child.send_signal(signal.SIGSTOP)
     loaded.wait(loaded.push("private-id", "i1"))
     assert b"private-id" in b"".join(loaded.redis.hvals(loaded.keys.journal))
@@ -73,12 +79,12 @@ def test_workers_share_rounds_through_pauses_kills_and_erasures(loaded, start):
     loaded.wait(wave(loaded, 2))
     assert_verified(loaded)
 
+    assert loads() <= loads_so_far + 1  # the paused one may have lost its place in the journal
     holder.stop(signal.SIGKILL)
     loaded.wait(wave(loaded, 3))
     assert any(each.holds(loaded.stream.state().holder) for each in warm)
     assert_verified(loaded)
-    logs = "".join(each.log.read_text() for each in (holder, *warm))
-    assert (logs.count("warm in"), logs.count("gap"), logs.count("Traceback")) == (2, 0, 0)
+    assert not any("Traceback" in each.log.read_text() for each in (holder, *warm))
 
 
 @pytest.fixture
@@ -126,6 +132,21 @@ def test_a_standby_notices_a_gap(loaded, by_hand):
     assert follower.hand_over(loaded.stream.state()) is None
 
 
+def test_a_standby_is_of_no_use_after_a_reset_and_a_restore(idle, monkeypatch):
+    monkeypatch.setattr("recstore_worker.follower._NOTICED_SECONDS", 0)
+    idle.push("u", "A")
+    idle.stand_in()
+    path, follower = Path("saved"), Follower(idle.stream)
+    back_up(idle.stream, path, lambda _: None)
+    for _ in range(2):
+        follower.keep_up(idle.stream.state().journal, lambda: not follower.is_warm)
+        idle.stream.drop_namespace()
+        restore(idle.stream, path)
+        idle.stand_in()
+        assert follower.is_warm
+        assert follower.hand_over(idle.stream.state()) is None
+
+
 def test_dormant_users_follow_in_turn_or_when_someone_waits(loaded, monkeypatch):
     loaded.configure({"active_users": 100})
     loaded.stand_in()
@@ -147,6 +168,12 @@ def test_dormant_users_follow_in_turn_or_when_someone_waits(loaded, monkeypatch)
         assert not any(name in each for each in loaded.redis.hvals(keys.recs))
         assert not state().is_fresh
 
+        loaded.set_item(top, hidden=False)  # a new setting writes it into every list
+        loaded.configure({"recommendations": 25})
+        assert rewritten_after(loaded.set_item(top, hidden=True))
+        assert not any(name in each for each in loaded.redis.hvals(keys.recs))
+
+        rewritten_after(wave(loaded, 2))
         with pytest.raises(TimeoutError):
             loaded.wait(timeout=0)
         turn_until(loop, lambda: state().is_fresh)

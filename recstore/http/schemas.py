@@ -171,6 +171,7 @@ class Error(BaseModel):
 class Worker(BaseModel):
     name: str
     active: bool
+    warm: bool = Field(default=False, description="It follows the active one, and shares its work.")
     error: str | None = Field(default=None, description="Its latest, until it makes progress.")
 
 

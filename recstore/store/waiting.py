@@ -140,9 +140,11 @@ class Visibility:
         return bool(lines) and receipts.lists(lines[0], self._target)
 
     def _is_primary(self) -> Plan[bool]:
-        """A replica may only be behind."""
+        """A replica may only be behind. In a Cluster it would send the question on."""
+        _, asked = yield Locate()
         try:
-            return bool((yield [TOUCH([self._keys.state])]))
+            yield [TOUCH([self._keys.state])]
+            return bool((yield Locate())[1] == asked)
         except Refused:
             return False
 

@@ -78,12 +78,11 @@ class Committer:
             self._writer.note(*self.progress.owed_fields())
             self.visible = self._advance(self._keys.visible, self.visible, self.progress.cursor)
 
-    def reach_fresh(self, position: Position, is_everyone: bool, is_settled: bool) -> None:
-        self.followed = position = min(position, self.visible)
+    def reach_fresh(self, active: Position, everyone: Position, is_settled: bool) -> None:
+        self.followed = min(active, self.visible)
         with self._writer.atomically():
-            self._writer.note("followed", str(position))
-            if is_everyone:
-                self.fresh = self._advance(self._keys.fresh, self.fresh, position)
+            self._writer.note("followed", str(self.followed))
+            self.fresh = self._advance(self._keys.fresh, self.fresh, min(everyone, self.visible))
             if is_settled:
                 self._writer.note("settled", 1)
 

@@ -76,7 +76,7 @@ class Follower:
             try:
                 if self._mirror and state.token:
                     self._catch_up(state, stops_at_rounds=False)
-                return self._mirror if state.token else None
+                return self._mirror if state.token and self.read >= self._first_exact else None
             finally:
                 self._mirror, self._load_at = None, math.inf
 
@@ -92,19 +92,25 @@ class Follower:
     def _load(self) -> None:
         """Records change while they are read, which the lines since the start put right."""
         started, state = time.monotonic(), self._stream.state(brief=True)
-        if state.has_outdated_settings or not state.token:
+        if state.has_outdated_settings or not state.journal.author:
             self._load_at = started + _RETRY_SECONDS
             return
         self._head, self._ticket = state.journal, ""
+        primary = self._primary()
         mirror = Mirror(self._stream, state, lambda: None)
         mirror.engine.update()
         for names in (mirror.user_fields, mirror.item_fields, mirror.item_names):
             names.text()  # so that a takeover need not
         state = self._stream.state(brief=True)
-        self._mirror, self._first_exact = mirror, state.journal.number + 1
+        if primary != self._primary():
+            return  # it may have read what the failover lost
+        self._mirror, self._first_exact = mirror, state.journal.number + state.progress.is_cut_short
         self._catch_up(state, stops_at_rounds=False)
         if self._mirror:
             log.info("%s: warm in %.1f s", self._stream.keys.namespace, time.monotonic() - started)
+
+    def _primary(self) -> object:
+        return (topology := self._stream.connection.topology()) and topology.address
 
     def _catch_up(self, state: State, stops_at_rounds: bool) -> None:
         """A share must be computed from exactly what the holder had when its round began."""

@@ -87,9 +87,9 @@ class Ingest:
                 self._stored.rejects.forget(action.user, is_erasure=not action.into)
                 if action.into:
                     self._weigh_merge(action.user, action.into)
-                else:
-                    self._erase(action.user)
             self._apply(action, position, queued)
+            if action.user and action.op == "forget_user":
+                self._erase(action.user)
         elif type(action) is Instruction:
             try:
                 self._obey(action, position, queued, outcome)

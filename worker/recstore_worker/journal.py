@@ -29,8 +29,9 @@ class Journal:
         self._lines = {int(number): stored[number] for number in sorted(stored, key=int)}
         self._bytes = sum(map(len, stored.values()))
         self._line, self._line_bytes, self._has_news = Line(), 0, False
-        # Doing a batch again may not show all that it changed the first time.
-        self._has_gap = state.progress.batch.position > state.progress.cursor
+        # Doing a batch again may not show all that it changed the first time. And a head with no
+        # author would be the same in every namespace that is reset or restored.
+        self._has_gap = state.progress.is_cut_short or not self.head.author
 
     def note_records(self, users: Array, values: Values) -> None:
         self._has_news = True
@@ -59,10 +60,11 @@ class Journal:
         self._writer.note("journal", str(self.head))
 
     def erase(self, user: str) -> None:
-        """The line that says they are gone is yet to come."""
+        """In each line, their records give way to word that they have none."""
         for number, stored in self._lines.items():
             if orjson.dumps(user) in stored and user in (line := Line.decode(stored)).records:
                 del line.records[user]
+                line.gone.append(int(self._mirror.hashes()[self._mirror.engine.users[user]]))
                 self._put(number, line)
 
     def end_line(self) -> None:

@@ -177,10 +177,7 @@ class Loop:
         """Gives the read up, and with it the turn, if something else needs the loop."""
         deadline = time.monotonic() + seconds + self._connection.timeout
         self._health.pulse(is_idle=True)
-        pause = _POLL_SECONDS
-        while not link.has_answer(pause):
-            has_learned = any(namespace.learn() for namespace in self._loaded.values())
-            pause = 0 if has_learned else 5 * _POLL_SECONDS
+        while not link.has_answer(5 * _POLL_SECONDS):
             self._health.pulse(is_idle=True)
             if time.monotonic() > deadline:
                 raise Unavailable("cannot reach Redis: it does not answer")

@@ -65,7 +65,7 @@ class Namespace:
             publisher,
             committer,
             pacing,
-            self._recovery.before_fresh,
+            self._recovery,
             offer_jobs,
         )
         publisher.before_recs = self.refresher.note_acted
@@ -138,16 +138,10 @@ class Namespace:
             else:
                 self._work()
 
-    def learn(self) -> bool:
-        """Read a little of what is published, which saves writing later. Tells if there was any."""
-        steps = self._recovery.when_quiet
-        if has_any := not (steps.is_done or self._pacing.is_eager):
-            steps.step()
-        return has_any
-
     def _erase(self, user: str) -> None:
-        self.refresher.stop_sharing()  # the lines before its start are about to change
-        self._stored.journal.erase(user)
+        if not self._stored.engine.record_count(user):
+            self.refresher.stop_sharing()  # the lines before its start are about to change
+            self._stored.journal.erase(user)
 
     def _work_at(self) -> float:
         if not self._recovery.before_visible.is_done:

@@ -5,6 +5,7 @@ from functools import partial
 
 from recstore.domain.rows import Array
 from recstore.domain.settings import Settings
+from recstore.model.arrays import grown
 from recstore.model.ranking import Lists
 from recstore.model.sources import SOURCES
 from recstore.model.view import View
@@ -71,6 +72,8 @@ class Publisher:
                 published.publish(writer, view, touched.neighbours[source])
         if self._peers:
             self._peers.publish(writer, view, touched.similar_users)
+        if len(self._stored.engine.users) > self._stored.engine.settings.active_users:
+            self._note_offered(touched.standings)
         self.before_recs(touched.recommendations)
         self.recs.publish(writer, view, touched.recommendations)
         if (above := view.graph.ratings_above_max) != self._ratings_above_max:
@@ -91,10 +94,16 @@ class Publisher:
         was, self._was_offered = self._was_offered, self._is_offered()
         return users, (was & ~self._was_offered[: len(was)]).nonzero()[0]
 
-    def _is_offered(self) -> Array:
+    def _note_offered(self, items: Array) -> None:
+        """One that comes and goes between two rounds may reach dormant users' lists."""
+        if len(self._was_offered) < len(hidden := self._stored.engine.hidden):
+            self._was_offered = grown(self._was_offered, len(hidden))
+        self._was_offered[items] |= self._is_offered(items)
+
+    def _is_offered(self, items: Array | slice = slice(None)) -> Array:
         is_offered: Array = (
-            self.view.sources["similar"].rows.norm > 0
-        ) & ~self._stored.engine.hidden
+            self.view.sources["similar"].rows.norm[items] > 0
+        ) & ~self._stored.engine.hidden[items]
         return is_offered
 
     def drop_unused(self) -> None:

@@ -28,7 +28,7 @@ class Steps:
 
 
 class Recovery:
-    """Three lots of work, by what must wait for them. A step that mends needs a current view."""
+    """Two lots of work, by what must wait for them. A step that mends needs a current view."""
 
     def __init__(
         self,
@@ -41,47 +41,52 @@ class Recovery:
     ) -> None:
         self._connection, self._writer, self._publisher = connection, writer, publisher
         self._rewrites_all, self._users = rewrites_all, stored.engine.users
-        self.before_visible, self.before_fresh, self.when_quiet = Steps(), Steps(), Steps()
+        self.before_visible, self.before_fresh = Steps(), Steps()
         progress, is_older = state.progress, state.format < FORMAT or state.has_outdated_settings
         # Format 1 did not record who acted in the entries that are not yet visible.
         owes_everyone = progress.owed == EVERYONE or (is_older and not state.settled)
         self.must_note_debt = owes_everyone
-        was_cut_short = progress.owed is not None or progress.batch.position > progress.cursor
+        was_cut_short = progress.owed is not None or progress.is_cut_short
+        self.doubts_recs = False
+        """Users' lists may be stale, which is left to the rounds."""
         if not state.token:
             return
-        neighbours, recs = self._mend_neighbours(), self._mend_recs()
+        neighbours, recs = self._mend_neighbours(), self._drop_strays()
         migration = [stored.migrate()] if is_older or stored.is_outdated else []
         if owes_everyone:
-            self.before_visible, self.before_fresh = Steps(neighbours, recs), Steps(*migration)
+            self.before_visible = Steps(neighbours, recs, self._mend_recs())
+            self.before_fresh = Steps(*migration)
         elif was_cut_short or not publisher.is_built:
             stored.engine.note_acted(progress.owed or ())
             self.before_visible, self.before_fresh = Steps(neighbours), Steps(recs, *migration)
+            self.doubts_recs = True
         elif migration or not state.settled:
-            self.before_fresh = Steps(neighbours, recs, *migration)
+            self.before_fresh, self.doubts_recs = Steps(neighbours, recs, *migration), True
         else:
             for published in (each for each in publisher.hashes if each.is_exact):
                 published.assume_current(publisher.view)
-            keys = (each.key for each in publisher.hashes if not each.is_exact)
-            self.when_quiet = Steps(*(self._read(key, mends=False) for key in keys))
 
     def _mend_neighbours(self) -> Iterator[None]:
         for key in [published.key for published in self._publisher.hashes]:
-            yield from self._read(key, mends=True)
+            yield from self._mend(key)
         self._publisher.drop_unused()
         yield from self._publisher.rankings.repair(self._connection)
 
-    def _mend_recs(self) -> Iterator[None]:
-        publisher, writer, users = self._publisher, self._writer, self._users
+    def _drop_strays(self) -> Iterator[None]:
+        writer, users = self._writer, self._users
         for page in scan(self._connection, writer.keys.recs):
             strays = [name for name in page if name.decode(errors="surrogateescape") not in users]
             writer.each("HDEL", writer.keys.recs, strays)
             yield
+
+    def _mend_recs(self) -> Iterator[None]:
+        publisher, writer, users = self._publisher, self._writer, self._users
         for some in publisher.recs.slices(np.arange(len(users)), _ENTRIES_PER_STEP):
             write = publisher.recs.publish if self._rewrites_all else publisher.recs.refresh
             write(writer, publisher.view, some)
             yield
 
-    def _read(self, key: str, mends: bool) -> Iterator[None]:
+    def _mend(self, key: str) -> Iterator[None]:
         """Looks the hash up at each step, since new settings may have replaced or dropped it."""
         publisher, writer = self._publisher, self._writer
         for page in scan(self._connection, key):
@@ -93,15 +98,13 @@ class Recovery:
                     strays.append(name)
                 else:
                     known[owner] = b"" if self._rewrites_all else value
-            adopted = published.adopt(known)
-            if mends:
-                published.publish(writer, publisher.view, adopted)
-                writer.each("HDEL", key, strays)
+            published.publish(writer, publisher.view, published.adopt(known))
+            writer.each("HDEL", key, strays)
             yield
         if not (published := publisher.hash_at(key)):
             return
         absent = published.assume_no_others()
-        for some in published.slices(absent, _ENTRIES_PER_STEP) if mends else ():
+        for some in published.slices(absent, _ENTRIES_PER_STEP):
             if publisher.hash_at(key) is not published:
                 return  # the new settings wrote every list
             published.publish(writer, publisher.view, some)

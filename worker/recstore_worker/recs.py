@@ -30,6 +30,7 @@ class PublishedRecs(Published):
         return owners, self._encode(view, owners)
 
     def refresh(self, writer: Writer, view: View, users: Array) -> None:
+        writer.flush()  # since the stored lists are read on another socket
         for some in self.slices(users, self.ENTRIES_PER_READ):
             writer.put_values(self.key, self._field_names, *self.differing(view, some))
 

@@ -14,7 +14,7 @@ from recstore_worker.activity import Stale
 from recstore_worker.commit import Committer
 from recstore_worker.pacing import Pacing
 from recstore_worker.publish import Publisher
-from recstore_worker.recover import Steps
+from recstore_worker.recover import Recovery
 from recstore_worker.shares import SharedRound
 from recstore_worker.stored import Stored
 
@@ -24,6 +24,8 @@ _MOST_ITEMS_TO_LOOK_FOR = 50
 _USERS_PER_SEARCH = 1000
 _POLL_SECONDS = 0.01
 _DORMANT_SECONDS = 30.0
+_DORMANT_USERS_PER_LOT = 400_000
+_CALL_SECONDS = 10.0  # whoever still waits calls again
 
 
 class Refresher:
@@ -37,17 +39,18 @@ class Refresher:
         publisher: Publisher,
         committer: Committer,
         pacing: Pacing,
-        recovery: Steps,
+        recovery: Recovery,
         offer_jobs: Callable[[int], bool],
     ) -> None:
         self._stream, self._writer, self._stored = stream, writer, stored
         self._publisher, self._committer, self._pacing = publisher, committer, pacing
-        self._recovery, self._offer_jobs = recovery, offer_jobs
-        self._stale, self._called = (
-            Stale(stored.engine, pacing.clock()),
-            {False: START, True: START},
-        )
-        """By whether it is for everyone: up to which entry someone waits."""
+        self._recovery, self._offer_jobs = recovery.before_fresh, offer_jobs
+        self._stale, self._lap_covers = Stale(stored.engine, pacing.clock()), committer.fresh
+        self._is_hurried, self._must_hurry = False, recovery.doubts_recs
+        """Whether this lap goes as fast as it can, and whether such a lap must begin."""
+        self._stale.mark(np.arange(len(stored.engine.users) * recovery.doubts_recs), True)
+        self._calls = dict.fromkeys((False, True), (START, -math.inf))
+        """By whether it is for everyone: up to which entry someone waits, and until when."""
         self._round = self._to_search = NOTHING
         self._shared: SharedRound | None = None
         self._withdrawn: list[str] = []
@@ -57,9 +60,8 @@ class Refresher:
 
     @property
     def has_work(self) -> bool:
-        return (
-            self.needs_round or self._is_in_round or (self._stale.has_any and self._is_called(True))
-        )
+        is_urgent = self._is_hurried or self._is_called(True)
+        return self.needs_round or self._is_in_round or (is_urgent and self._stale.has_any)
 
     @property
     def has_own_share(self) -> bool:
@@ -70,10 +72,11 @@ class Refresher:
             return self._ended_at + _DORMANT_SECONDS if self._stale.has_any else math.inf
         if self._shared and not (self.has_own_share or len(self._to_search)):
             return self._polled_at + _POLL_SECONDS
-        return self._pacing.refresh_at(self._is_called(True) or self._is_called(False))
+        return self._pacing.refresh_at(self._is_hurried or any(map(self._is_called, self._calls)))
 
     def hear(self, until: Position, everyone: bool) -> None:
-        self._called[everyone] = max(self._called[everyone], until)
+        held = self._calls[everyone][0] if self._is_called(everyone) else START
+        self._calls[everyone] = max(held, until), self._pacing.clock() + _CALL_SECONDS
 
     def note_acted(self, users: Array) -> None:
         """Their lists are about to be written."""
@@ -109,6 +112,7 @@ class Refresher:
             self._round, self.wants_share = self._shared.take_share(), False
         elif len(self._to_search):
             users, self._to_search = np.split(self._to_search, [_USERS_PER_SEARCH])
+            self._writer.flush()
             self._round = publisher.recs.naming(users, self._withdrawn)
         elif self._shared:
             self._polled_at = started
@@ -119,22 +123,38 @@ class Refresher:
         self._is_in_round = bool(len(self._round) or len(self._to_search) or self._shared)
         self._pacing.note_slice(started, ends_round=not self._is_in_round)
         if not self._is_in_round:
-            self._ended_at, is_whole = started, not self._stale.has_any
-            self._committer.reach_fresh(self._covers, is_whole, is_whole and not self.needs_round)
+            self._end_round()
 
     def _is_called(self, everyone: bool) -> bool:
+        until, lapses_at = self._calls[everyone]
         reached = self._committer.fresh if everyone else self._committer.followed
-        return self._called[everyone] > reached
+        return until > reached and self._pacing.clock() < lapses_at
+
+    def _end_round(self) -> None:
+        stale, self._ended_at = self._stale, self._pacing.clock()
+        self._is_hurried &= stale.is_in_lap
+        fresh = START if stale.is_in_lap else self._lap_covers if stale.has_any else self._covers
+        self._committer.reach_fresh(self._covers, fresh, not (stale.has_any or self.needs_round))
 
     def _start_round(self, is_final: bool) -> None:
+        stale, engine = self._stale, self._stored.engine
         users, withdrawn = self._publisher.start_round()
         self._covers, self.needs_round = self._committer.visible, False
-        self._stale.mark(users, True)
-        everyone = is_final or self._pacing.is_eager or len(withdrawn) > _MOST_ITEMS_TO_LOOK_FOR
-        self._round = self._stale.take(self._pacing.clock(), everyone or self._is_called(True))
+        stale.mark(users, True)
+        is_all = is_final or self._pacing.is_eager
+        hurries = is_all or self._must_hurry or len(withdrawn) > _MOST_ITEMS_TO_LOOK_FOR
+        hurries |= self._is_called(True) and not self._is_hurried
+        if hurries or not stale.is_in_lap:
+            stale.begin_lap()
+            self._lap_covers, self._is_hurried, self._must_hurry = self._covers, hurries, False
+        # Even a hurried lap goes in lots, so that the active users are not kept waiting.
+        lot = len(engine.users) if is_all else _DORMANT_USERS_PER_LOT * self._is_hurried
+        self._round = stale.take(self._pacing.clock(), lot)
         # A hidden or deleted item must leave the lists of dormant users too.
-        self._withdrawn = names_of(self._stored.engine.items, withdrawn)
-        self._to_search = self._stale.users() if len(withdrawn) else NOTHING
+        self._withdrawn = names_of(engine.items, withdrawn)
+        self._to_search = (
+            stale.users() if 0 < len(withdrawn) <= _MOST_ITEMS_TO_LOOK_FOR else NOTHING
+        )
         workers = 1 + self._stored.journal.warm_readers
         if workers > 1 and len(self._round) >= _LEAST_USERS_TO_SHARE and not is_final:
             self._share_out(workers)

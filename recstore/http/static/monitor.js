@@ -35,8 +35,8 @@ function show(status) {
       element("div", "", element("dt", "", name), element("dd", "", whole(status[name]))),
     ),
   );
-  const role = ({ active, error }) =>
-    element("span", error ? "bad" : active ? "good" : "", error ?? (active ? "active" : "standing by"));
+  const role = ({ active, warm, error }) =>
+    element("span", error ? "bad" : active ? "good" : "", error ?? (active ? "active" : warm ? "warm" : "standing by"));
   const workers = status.workers.map((each) => element("li", "", each.name, role(each)));
   fill("workers", workers, "None alive. Start one with: recstore worker");
   byId("rejected").textContent = whole(status.rejected);

@@ -54,6 +54,11 @@ class Progress:
     failure: str
     """Why those settings cannot be built, if a worker lived to tell."""
 
+    @property
+    def is_cut_short(self) -> bool:
+        """Redis may hold some of the effects of entries that are not committed."""
+        return self.batch.position > self.cursor
+
     def committed_fields(self) -> tuple[Argument, ...]:
         return (
             *("cursor", str(self.cursor), "partial", str(self.partial), "clock", self.clock),

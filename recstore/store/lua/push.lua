@@ -13,7 +13,8 @@ end
 -- `packed` counts the events beyond the first in each entry.
 local backlog = redis.call('XLEN', events)
 if backlog == 0 then
-  redis.call('DEL', packed)
+  -- Not DEL: while a Cluster migrates the slot, making the key again would fail half way through.
+  redis.call('SET', packed, 0, 'XX')
 else
   backlog = backlog + (redis.call('GET', packed) or 0)
 end
