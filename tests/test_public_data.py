@@ -112,6 +112,7 @@ def load_films(store):
     store.cli("items", data("movietweetings/movies.dat"), "--delimiter", "::", *flags)
 
 
+@pytest.mark.slow
 def test_a_known_films_neighbours_are_neither_chance_nor_just_hits(store):
     load_films(store)
     lines = data("movietweetings/ratings.dat").read_text().splitlines()
@@ -172,6 +173,7 @@ def test_the_defaults_find_the_next_step_of_a_visit(store):
     assert sum(found) > 0.5 * len(found)  # the target, less the margin of such a sample
 
 
+@pytest.mark.slow
 def test_one_product_in_ten_variants_does_not_fill_its_own_list(store):
     path = data("online-retail/online-retail.csv.gz")
     store.cli("replay", path)

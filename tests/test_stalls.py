@@ -50,6 +50,7 @@ def test_a_hub_item(watched):
     assert (watched.redis.hlen(watched.keys.similar), watched.stream.state().items) == (0, 50_000)
 
 
+@pytest.mark.slow
 def test_many_long_histories_at_once(watched, tmp_path):
     watched.configure({"max_history": 20})
     users = [f"v{n}" for n in range(300)]
