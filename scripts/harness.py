@@ -1,5 +1,6 @@
 """Throwaway Redis servers and worker processes, for tests, fault runs and benchmarks."""
 
+import compileall
 import os
 import secrets
 import shutil
@@ -30,6 +31,12 @@ def eventually(condition: Callable[[], _Value], seconds: float = 60) -> _Value:
             raise TimeoutError(f"the condition was still false after {seconds} s")
         time.sleep(0.01)
     return value
+
+
+def precompile() -> None:
+    """As an install does. Under PYTHONDONTWRITEBYTECODE, each process would compile its source."""
+    for package in ("recstore", "worker"):
+        compileall.compile_dir(Path(__file__).parents[1] / package, quiet=1)
 
 
 def free_port() -> int:

@@ -12,7 +12,7 @@ from recstore import Client
 from recstore.operations.status import status
 from recstore.operations.verify import verify
 from recstore_worker.loop import Loop
-from scripts.harness import RECSTORE, Server, Worker, environment
+from scripts.harness import RECSTORE, Server, Worker, environment, precompile
 from tests.interfaces import Awaited, OverHttp
 from tests.web import Web
 
@@ -29,6 +29,10 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
+
+
+def pytest_configure():
+    precompile()
 
 
 def data(name):

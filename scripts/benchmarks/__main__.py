@@ -7,6 +7,7 @@ from typing import Annotated, Any
 import typer
 
 from scripts.benchmarks.datasets import frame
+from scripts.harness import precompile
 
 _TIMELINES = ("ml-100k", "movietweetings", "online-retail")
 _QUALITY_CASES = [
@@ -44,6 +45,7 @@ def main(
     only: Annotated[list[str] | None, typer.Option(help="Use this data set instead.")] = None,
     plot: Annotated[Path | None, typer.Option(help="Where to draw the headline.")] = None,
 ) -> None:
+    precompile()
     for part in parts or ["headline"]:
         target, names = PARTS[part]
         module, function = target.split(".")

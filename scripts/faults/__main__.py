@@ -11,6 +11,7 @@ import typer
 
 from scripts.faults.rigs import Single, WithCluster, WithSentinel
 from scripts.faults.trial import Trial, schedule
+from scripts.harness import precompile
 
 
 def run_trial(seed: int, faults: int, fence: bool) -> tuple[Counter[str], Counter[str], bool]:
@@ -32,6 +33,7 @@ def main(
     trials: int = 2, faults: int = 10, seed: int = 0, parallel: int = 2, fence: bool = True
 ) -> None:
     """Run trials of that many faults each. With --no-fence, they should fail."""
+    precompile()
     with ProcessPoolExecutor(parallel) as pool:
         run = partial(run_trial, faults=faults, fence=fence)
         injected, tallies, failures = zip(*pool.map(run, range(seed, seed + trials)), strict=True)
