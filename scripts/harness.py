@@ -195,6 +195,8 @@ class Sharded(ExitStack):
                 _cluster(server, "ADDSLOTSRANGE", n * 16384 // 3, (n + 1) * 16384 // 3 - 1)
         for server, (other, bus) in product(self.servers, zip(self.servers, buses, strict=True)):
             _cluster(server, "MEET", "127.0.0.1", other.port, bus)
+        # A replica that joins before every node knows all three shards may end as a primary.
+        eventually(lambda: [len(view) for view in self._views()] == [3] * len(buses))
         for n, server in enumerate(self.servers[3:]):
             eventually(partial(self._has_joined, server, self.servers[n % 3]))
         self.await_redundancy()
@@ -244,8 +246,9 @@ class Sharded(ExitStack):
 
     def _has_joined(self, replica: Server, primary: Server) -> bool:
         with suppress(redis.ResponseError):
-            return bool(_cluster(replica, "REPLICATE", self._ids[primary]))
-        return False
+            if replica.redis.role()[0] == b"master":
+                _cluster(replica, "REPLICATE", self._ids[primary])
+        return replica.redis.info().get("master_link_status") == "up"
 
     def _views(self) -> Iterator[Any]:
         for server in self.servers:

@@ -22,6 +22,7 @@ PARTS = {
     "shapes": ("headline.headline", ["one-hub", "long-histories", "two-clicks"]),
     "reads": ("serving.reads", ["gowalla"]),
     "widgets": ("widgets.widgets", ["10000", "1000000"]),
+    "formats": ("formats.formats", ["ml-100k", "gowalla"]),
     "steady": ("serving.steady", ["gowalla"]),
     "features": ("features.features", ["ml-100k", "gowalla", "10m"]),
     "stalls": ("features.stalls", ["one-hub"]),
