@@ -68,7 +68,7 @@ class Contents:
         # Both are done in bulk, by `flush`.
         self._adds: list[Row] = []
         self._deletions: dict[str, int] = {}
-        self._latest_queued = 0
+        self._latest_queued, self._has_given_times = 0, False
         for item, details in catalogue.items():
             if details.due is not None:
                 heapq.heappush(self._schedule, (details.due, item))
@@ -89,6 +89,7 @@ class Contents:
             stamp = self._stamp(given, queued)
             if given is None and event.time is not None:
                 stamp += PROVISIONAL
+            self._has_given_times |= given is not None
             self._adds.append((user, item, event_type, event.value, stamp))
         elif event.op == "set_item":
             self._set_item(item, event, self._stamp(given, queued))
@@ -212,7 +213,11 @@ class Contents:
     def _flush_adds(self) -> None:
         if self._adds:
             rows, self._adds = Rows.of(self._adds), []
-            self._admit(rows, is_queued(rows.stamp))
+            if self._has_given_times:
+                self._admit(rows, is_queued(rows.stamp))
+            else:
+                self._records.add(rows)
+            self._has_given_times = False
 
     def _admit(self, rows: Rows, is_new: Array) -> None:
         """A row that has just been stamped by the queue is later than every removal."""

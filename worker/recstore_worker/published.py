@@ -65,9 +65,6 @@ class Published(ABC):
 class PublishedHash(Published):
     """It remembers what Redis holds. A value that is unknown is written when it is next touched."""
 
-    is_exact = True
-    """Its values never drift, so when all is settled they need not be read."""
-
     def __init__(self, key: str, fields: FieldNames, width: int) -> None:
         super().__init__(key, fields, width)
         self._marks = np.zeros(0, np.int64)
@@ -88,6 +85,7 @@ class PublishedHash(Published):
         return owners
 
     def assume_current(self, view: View) -> None:
+        """When all is settled, Redis need not be read to know what it holds."""
         for some in self.slices(self.assume_no_others()):
             self.take_changed(view, some)
 
@@ -173,8 +171,6 @@ class PublishedCounters(PublishedHash):
 class PublishedLists(PublishedHash):
     """The mark is the list's length; its members and scores are kept too."""
 
-    is_exact = False
-
     def __init__(
         self,
         key: str,
@@ -193,6 +189,11 @@ class PublishedLists(PublishedHash):
     def _grow(self, owners: int) -> None:
         super()._grow(owners)
         self._members, self._scores = grown(self._members, owners), grown(self._scores, owners)
+
+    def assume_current(self, view: View) -> None:
+        """Scores may have drifted, so this only knows who has no list."""
+        for some in self.slices(self.assume_no_others()):
+            self._marks[some[self._compute(view, some).size > 0]] = _UNKNOWN
 
     def _take_changed(self, view: View, owners: Array) -> tuple[Array, Values]:
         lists, differs = self._compute(view, owners), np.zeros(len(owners), np.bool_)

@@ -63,7 +63,7 @@ class Recovery:
         elif migration or not state.settled:
             self.before_fresh, self.doubts_recs = Steps(neighbours, recs, *migration), True
         else:
-            for published in (each for each in publisher.hashes if each.is_exact):
+            for published in publisher.hashes:
                 published.assume_current(publisher.view)
 
     def _mend_neighbours(self) -> Iterator[None]:
