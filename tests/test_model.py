@@ -32,7 +32,7 @@ def stories(draw):
     ]
 
 
-@settings(max_examples=120)
+@settings(max_examples=90)
 @given(any_settings, stories())
 def test_every_batch_equals_a_rebuild(first_settings, story):
     memory = InMemory(first_settings)

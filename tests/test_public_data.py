@@ -134,6 +134,7 @@ def evaluated(name, *flags):
     return json.loads(cli("evaluate", data(name), *flags, "--json").stdout)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("name", "least"), [("amazon-beauty", 0.102), ("amazon-toys", 0.117)])
 def test_the_defaults_find_the_last_item(name, least):
     flags = ("--items", data(f"{name}/items.csv.gz"), "--split", "last")

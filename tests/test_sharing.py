@@ -9,6 +9,7 @@ import pytest
 from rq import Worker
 
 from recstore.operations.backup import back_up, restore
+from recstore.store.formats.journal import Line
 from recstore_worker import activity, refresh
 from recstore_worker.follower import Follower
 from recstore_worker.loop import Loop
@@ -192,3 +193,13 @@ def test_a_command_waits_for_the_active_users_and_wait_for_everyone(loaded, star
     assert not loaded.stream.state().is_fresh
     loaded.cli("wait")
     assert loaded.stream.state().is_fresh
+
+
+def test_an_erasure_up_to_a_time_leaves_later_records_in_the_journal(loaded, by_hand):
+    loop, follower = by_hand
+    for write in (lambda: loaded.push("a", "i1"), lambda: loaded.forget_user("a", time=5)):
+        receipt = write()
+        turn_until(loop, lambda receipt=receipt: str(loaded.stream.state().visible) == receipt)
+    lines = map(Line.decode, loaded.redis.hvals(loaded.keys.journal))
+    assert sum("a" in line.records for line in lines) == 2
+    assert follower.hand_over(loaded.stream.state()).engine.record_count("a") == 1

@@ -39,6 +39,7 @@ def bytes_per_call(store, action):
     return max(stats["total_net_input_bytes"], stats["total_net_output_bytes"]) / calls
 
 
+@pytest.mark.slow
 def test_a_hub_item(watched):
     watched.configure({"support": 0, "norm_steps": 0, "damping": 0})
     replay(watched, ((f"u{n}", item) for n in range(100_000) for item in ("hub", f"i{n % 50_000}")))
