@@ -55,11 +55,15 @@ def inlined(function: _Function) -> _Function:
     return cast(_Function, numba.njit(inline="always")(function))
 
 
+def lanes_for(work: Array, worth_threads: int) -> int:
+    return THREADS if len(work) >= worth_threads else 1
+
+
 def share_out(
     task: Callable[[int, int], _Result], work: Array, worth_threads: int
 ) -> list[_Result]:
     """Run `task(lane, lanes)` on each lane, which takes its own share of the work."""
-    if len(work) < worth_threads:
+    if lanes_for(work, worth_threads) == 1:
         return [task(0, 1)]
     others = [_pool.submit(task, lane, THREADS) for lane in range(1, THREADS)]
     return [task(0, THREADS), *(other.result() for other in others)]

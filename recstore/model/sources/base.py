@@ -10,7 +10,7 @@ from recstore.domain.rows import Array
 from recstore.domain.settings import Settings
 from recstore.model.arrays import NOTHING, Arena, Ragged, cells_of, grown, list_marked
 from recstore.model.graph import Changes
-from recstore.model.jit import THREADS, helper, kernel, share_out
+from recstore.model.jit import THREADS, helper, kernel, lanes_for, share_out
 from recstore.model.ranking import Lists, Scratch
 from recstore.model.sources import candidates, counters
 from recstore.model.sources.candidates import PATCH, Candidates, set_norm
@@ -171,10 +171,9 @@ class Source(ABC):
     def _patch(self, state: Counters, items: Array, old_divisors: Array, ranks: Array) -> None:
         """In two steps, so that no two threads write to one row."""
         rows, changed = self.rows, self._marks.changed
-        lanes = THREADS if len(items) >= _ROWS_WORTH_THREADS else 1
-        places = list(range(lanes))
+        places = list(range(lanes_for(items, _ROWS_WORTH_THREADS)))
 
-        def rank(lane: int, _: int) -> Array:
+        def rank(lane: int, lanes: int) -> Array:
             scratch, patches = self._scratch[lane], self._patches[lane]
             places[lane], listed = candidates.rank_changed_rows(
                 state,
