@@ -1,12 +1,16 @@
 import json
 
 import numpy as np
+import orjson
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from recstore.domain.rows import Numbering
 from recstore.model.ranking import Lists
 from recstore.store.formats.lists_drift import drifted
 from recstore.store.formats.lists_writer import ITEMS, encode_lists
+from recstore.store.formats.names_reader import without_repeats
 from recstore.store.formats.names_writer import EscapedNames, Output, Values
 
 
@@ -35,3 +39,16 @@ def test_a_stored_list_has_drifted_if_an_item_differs_or_a_score_is_far_off():
     ends = np.minimum(np.arange(len(stored) + 1), len(stored) - 2) * len(true)
     values = Values(np.frombuffer(true * len(stored), np.uint8).copy(), ends)
     assert drifted(stored, values).tolist() == [*range(len(near), len(stored) - 2), len(stored) - 1]
+
+
+@given(st.lists(st.text('a",\\]\né', max_size=3), min_size=1, max_size=40))
+def test_names_are_listed_once_however_they_are_escaped(names):
+    distinct, numbers = without_repeats(orjson.dumps(names), len(names))
+    assert json.loads(distinct) == list(dict.fromkeys(names))
+    assert [json.loads(distinct)[number] for number in numbers] == names
+
+
+@pytest.mark.parametrize("damaged", [b'["a"]', b'["a","b","c"]', b'["a","b\\"]', b"[]"])
+def test_an_array_with_another_number_of_names_is_refused(damaged):
+    with pytest.raises(ValueError, match="2 strings"):
+        without_repeats(damaged, 2)

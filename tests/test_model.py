@@ -62,9 +62,9 @@ def test_a_like_counts_half_after_a_half_life():
 
 
 def test_a_full_budget_for_dense_rows_changes_no_list(monkeypatch):
-    monkeypatch.setattr(counters, "_LEAST_BUDGETED_LIKES", 1000)
     for source in SOURCES.values():
         monkeypatch.setattr(source, "dense_bytes_per_like", 1)
+        monkeypatch.setattr(source, "least_dense_bytes", 1000)
     memory = InMemory(Settings(neighbours=3))
     for seed in range(8):
         memory.apply(

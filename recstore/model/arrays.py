@@ -5,11 +5,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from recstore.domain.rows import Array
-from recstore.model.jit import helper, inlined, kernel
+from recstore.model.jit import helper, inlined, kernel, prefetch
 
 NOTHING = np.empty(0, np.int64)
 _MOST_PARTS = 10_000
 _BLOCK = 256
+_CELLS_PER_GAP = 12
+_LINE_BYTES, _MOST_LINES_AHEAD, _ROWS_AHEAD = 64, 8, 4
 
 
 def grown(array: Array, length: int, fill: float = 0) -> Array:
@@ -93,7 +95,7 @@ class Ragged:
     def __init__(self, cell: np.dtype[Any]) -> None:
         self.arena = Arena(np.zeros(0, np.int64), np.zeros(0, np.int64), np.empty(0, cell))
         self._room = np.zeros(0, np.int64)
-        self._end = 0
+        self._end = self._tidy_at = 0
 
     def grow(self, rows: int) -> None:
         start, size, cells = self.arena
@@ -117,11 +119,22 @@ class Ragged:
         if end > len(self.arena.cells):
             # Moving every row to a new arena also closes the gaps that moved rows left.
             cells = np.empty(2 * self._room.sum(), self.arena.cells.dtype)
-            self._end = _move_rows(self.arena, self._room, cells)
+            self._end = _move_rows(self.arena, np.arange(len(self._room)), self._room, cells)
             self.arena = Arena(self.arena.start, self.arena.size, cells)
             return True
         has_moved, self._end = end > self._end, end
+        if end > self._tidy_at:
+            self._close_gaps()
         return has_moved
+
+    def _close_gaps(self) -> None:
+        """In place, since the arena's end takes no memory until it is first written."""
+        held = int(self._room.sum())
+        allowed = max(held // _CELLS_PER_GAP, len(self._room))
+        if self._end > held + allowed:
+            order = self.arena.start.argsort()
+            self._end = _move_rows(self.arena, order, self._room, self.arena.cells)
+        self._tidy_at = self._end + allowed
 
 
 @kernel
@@ -138,7 +151,7 @@ def _make_room(arena: Arena, rows: Array, sizes: Array, room: Array, end: int) -
     """Returns the new end. If that is past the arena's, some rows are still to be moved."""
     for at, row in enumerate(rows):
         if sizes[at] > room[row]:
-            room[row] = sizes[at] + sizes[at] // 4 + 2
+            room[row] = sizes[at] + sizes[at] // 8 + 2
             if end + room[row] <= len(arena.cells):
                 _move_row(arena, row, arena.cells, end)
             end += room[row]
@@ -146,9 +159,9 @@ def _make_room(arena: Arena, rows: Array, sizes: Array, room: Array, end: int) -
 
 
 @kernel
-def _move_rows(arena: Arena, room: Array, target: Array) -> int:
+def _move_rows(arena: Arena, rows: Array, room: Array, target: Array) -> int:
     end = 0
-    for row in range(len(room)):
+    for row in rows:
         _move_row(arena, row, target, end)
         end += room[row]
     return end
@@ -164,3 +177,27 @@ def _move_row(arena: Arena, row: int, target: Array, start: int) -> None:
 @inlined
 def cells_of(arena: Arena, row: int) -> Array:
     return arena.cells[arena.start[row] : arena.start[row] + arena.size[row]]
+
+
+@inlined
+def prefetch_cells(cells: Array, start: int, size: int) -> None:
+    step = _LINE_BYTES // cells.itemsize
+    for offset in range(0, min(size + step - 1, _MOST_LINES_AHEAD * step), step):
+        prefetch(cells, start + offset)
+
+
+@inlined
+def prefetch_row(table: Array, row: int) -> None:
+    prefetch_cells(table, row * table.shape[1], table.shape[1])
+
+
+@inlined
+def prefetch_walk(arena: Arena, links: Array, at: int) -> None:
+    """For a walk that has come to `links[at].other`. Waiting for each row would take most of it."""
+    if at + 2 * _ROWS_AHEAD < len(links):
+        row = links[at + 2 * _ROWS_AHEAD].other
+        prefetch(arena.start, row)
+        prefetch(arena.size, row)
+    if at + _ROWS_AHEAD < len(links):
+        row = links[at + _ROWS_AHEAD].other
+        prefetch_cells(arena.cells, arena.start[row], arena.size[row])

@@ -6,7 +6,9 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar, cast
 
 import numba
-from numba.extending import overload, register_jitable
+from llvmlite import ir
+from numba.core import cgutils
+from numba.extending import intrinsic, overload, register_jitable
 
 from recstore.domain.rows import Array
 
@@ -53,6 +55,21 @@ def implements(stub: Callable[..., Any], kind: type) -> Callable[[_Function], _F
 def inlined(function: _Function) -> _Function:
     """A helper that is pasted into the kernels that call it, and so may return a view."""
     return cast(_Function, numba.njit(inline="always")(function))
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def prefetch(_: Any, array: Any, index: Any) -> Any:
+    """Ask the processor for a cell that is needed soon. Any index is harmless."""
+
+    def generate(context: Any, builder: Any, signature: Any, given: Any) -> None:
+        cells = context.make_array(signature.args[0])(context, builder, given[0]).data
+        address = builder.bitcast(builder.gep(cells, [given[1]]), cgutils.voidptr_t)
+        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, *[cgutils.int32_t] * 3])
+        to_read, to_keep, as_data = map(cgutils.int32_t, (0, 3, 1))
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        builder.call(function, [address, to_read, to_keep, as_data])
+
+    return numba.void(array, numba.intp), generate
 
 
 def lanes_for(work: Array, worth_threads: int) -> int:

@@ -80,19 +80,7 @@ def select_best(scratch: Scratch, count: int, limit: int, ranks: Array) -> int:
     finds the few that can qualify and nearly sorts them; insertion finishes the job.
     """
     bits, histogram, best = scratch.key_bits[:count], scratch.histogram, scratch.best
-    top = np.int32(0)
-    for key in bits:
-        top = key if key > top else top
-    for at in range(_BUCKETS):
-        histogram[at] = 0
-    for key in bits:
-        histogram[_bucket(top, key)] += 1
-    qualified = last = 0
-    for last in range(_BUCKETS):
-        qualified, histogram[last] = qualified + histogram[last], qualified
-        if qualified >= limit or qualified == count:
-            break
-    floor = top - ((last + 1) << _BUCKET_SHIFT) if last < _BUCKETS - 1 else -1
+    top, floor, qualified = _survey(bits, histogram, limit)
     for at in range(count):
         if bits[at] > floor:
             bucket = _bucket(top, bits[at])
@@ -113,6 +101,31 @@ def select_best(scratch: Scratch, count: int, limit: int, ranks: Array) -> int:
             place -= 1
         order[place], best[place] = merit, at
     return size
+
+
+@helper
+def floor_of_best(scratch: Scratch, count: int, limit: int) -> float:
+    """A key a little below that many best of `keys[:count]`."""
+    floor = _survey(scratch.key_bits[:count], scratch.histogram, limit)[1]
+    return float(np.int32(max(floor, 0)).view(np.float32))
+
+
+@helper
+def _survey(bits: Array, histogram: Array, limit: int) -> tuple[np.int32, int, int]:
+    """The top key, a floor under the best, and how many are above. Sets each bucket's start."""
+    top = np.int32(0)
+    for key in bits:
+        top = key if key > top else top
+    for at in range(_BUCKETS):
+        histogram[at] = 0
+    for key in bits:
+        histogram[_bucket(top, key)] += 1
+    qualified = last = 0
+    for last in range(_BUCKETS):
+        qualified, histogram[last] = qualified + histogram[last], qualified
+        if qualified >= limit or qualified == len(bits):
+            break
+    return top, int(top - ((last + 1) << _BUCKET_SHIFT)) if last < _BUCKETS - 1 else -1, qualified
 
 
 @helper

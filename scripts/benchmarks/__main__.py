@@ -19,6 +19,7 @@ _QUALITY_CASES = [
 # Each part's module and function, and its data sets. A part's peers load only when it runs.
 PARTS = {
     "headline": ("headline.headline", ["ml-100k", "ml-1m", "gowalla", "10m"]),
+    "cosine": ("headline.cosine", ["ml-100k", "ml-1m", "gowalla", "10m"]),
     "shapes": ("headline.headline", ["one-hub", "long-histories", "two-clicks"]),
     "reads": ("serving.reads", ["gowalla"]),
     "widgets": ("widgets.widgets", ["10000", "1000000"]),

@@ -14,11 +14,13 @@ from recstore.model.view import View
 from recstore.store.formats.fields_writer import FieldNames, encode_fields
 from recstore.store.formats.lists_drift import drifted
 from recstore.store.formats.lists_writer import ITEMS
+from recstore.store.formats.names_reader import without_repeats
 from recstore.store.formats.names_writer import EscapedNames, Output
 from recstore.store.formats.records_writer import encode_records
 from recstore_worker.published import PublishedCounters, PublishedLists, PublishedStandings
 
 _BLAS = "scipy.linalg.cython_blas"
+_CROWD = 400  # enough for dense rows and for trends
 
 
 def start_numba() -> None:
@@ -44,6 +46,8 @@ def warm_up() -> None:
     engine.add(Rows.of(("user", item, "view", None, 0) for item in "abc"))
     engine.describe("a", Details({"tags": ["tag"]}))
     engine.update()
+    engine.add(Rows.of((str(n), item, "view", None, 0) for n in range(_CROWD) for item in "ab"))
+    engine.update()
     engine.delete_items({"c": FOR_EVER})
     engine.count_between(0, 1)
     view = engine.update()
@@ -60,4 +64,5 @@ def warm_up() -> None:
     PublishedStandings("", owners).take_changed(view, items)
     counters = PublishedCounters("", owners, "similar", names, settings.neighbours, output)
     list(encode_fields(owners, *counters.take_changed(view, items), 1, 1))
+    without_repeats(b'["a"]', 1)
     encode_records(engine.ledger.records.arena, users, names, EscapedNames(engine.types), output)

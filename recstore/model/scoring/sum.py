@@ -8,9 +8,9 @@ import numpy as np
 from recstore.domain.records import MAX_REPEATS
 from recstore.domain.rows import Array
 from recstore.domain.scoring import after_second_round, faded, halved, repeat_factor, tables_of
-from recstore.model.arrays import Arena, cells_of, take_marked
+from recstore.model.arrays import Arena, cells_of, prefetch_row, take_marked
 from recstore.model.graph import repeats_of, stamp_of_like, time_of_like
-from recstore.model.jit import helper, kernel, share_out, share_with_kernels
+from recstore.model.jit import helper, inlined, kernel, prefetch, share_out, share_with_kernels
 from recstore.model.ranking import Lists, Scratch, credit, select_best
 from recstore.model.scoring.base import Histories, Request, Scorer, Updated, drop_seen, finish_list
 from recstore.model.sources.base import Batch, Context
@@ -18,6 +18,7 @@ from recstore.model.sources.candidates import Candidates, mark_listers, neighbou
 
 _ROWS_WORTH_THREADS = 500
 _USERS_WORTH_ALL_ROWS = 1000
+_LIKES_AHEAD = 3
 # `credit` needs a positive amount, however faded the like and distant the neighbour.
 _LEAST_WEIGHT, _LEAST_VOTE = 1e-240, 1e-60
 
@@ -168,9 +169,12 @@ def _score(
         history = cells_of(request.histories.records, user)
         likes = cells_of(request.histories.likes, user)
         for ballot in ballots:
+            for like in likes[:_LIKES_AHEAD]:
+                _prefetch_votes(ballot, like.other)
             total = _weigh_likes(history, likes, rules, ballot.faded, weights)
             scale = ballot.share / total if rules.normalise else ballot.share
             for age, like in enumerate(likes):
+                _prefetch_votes(ballot, likes[min(age + _LIKES_AHEAD, len(likes) - 1)].other)
                 weight = max(weights[age] * scale, _LEAST_WEIGHT)
                 members, votes = ballot.rows.members[like.other], ballot.votes[like.other]
                 for rank in range(neighbour_count(ballot.rows, like.other)):
@@ -179,6 +183,13 @@ def _score(
         if rules.second_round:
             _vote_again(ballots, rules, request.ranks, scratch, int(np.int64(count)))
         finish_list(request, at, scratch, count)
+
+
+@inlined
+def _prefetch_votes(ballot: _Ballot, item: int) -> None:
+    prefetch(ballot.rows.size, item)
+    prefetch_row(ballot.rows.members, item)
+    prefetch_row(ballot.votes, item)
 
 
 @helper

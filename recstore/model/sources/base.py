@@ -62,6 +62,7 @@ class Source(ABC):
     is_symmetric: ClassVar[bool]
     by_strength: ClassVar[bool]
     dense_bytes_per_like: ClassVar[int]
+    least_dense_bytes: ClassVar[int]
 
     def __init__(
         self, by_item: Ragged, by_user: Ragged, tags: Tags, settings: Settings, asymmetry: float
@@ -95,9 +96,8 @@ class Source(ABC):
         self.rows.divisor[held:] = np.inf
         self._tag_strength = grown(self._tag_strength, items, fill=1)
         likes, min_common = int(self._by_item.arena.size.sum()), self._settings.min_common_users
-        self._heavy = HeavyRows(
-            items, likes, self.dense_bytes_per_like, self.is_symmetric, min_common
-        )
+        budget = max(self.least_dense_bytes, self.dense_bytes_per_like * likes)
+        self._heavy = HeavyRows(items, budget, self.is_symmetric, min_common)
         self._marks, self._found = Marks(*np.zeros((2, items), np.bool_)), np.empty(items, np.int64)
         self._scratch = [Scratch.of(items, self.is_symmetric) for _ in range(THREADS)]
         self._patches = np.empty((THREADS, items + _PATCHES_AT_ONCE), PATCH)

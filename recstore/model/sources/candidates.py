@@ -11,13 +11,14 @@ import numpy as np
 
 from recstore.domain.rows import Array
 from recstore.domain.scoring import divisors
+from recstore.model.arrays import prefetch_row
 from recstore.model.jit import helper, kernel, share_with_kernels
 from recstore.model.ranking import Lists, Scratch, select_best
-from recstore.model.sources.counters import Counters, Sieve, load_row
+from recstore.model.sources.counters import ROUNDING_MARGIN, Counters, Sieve, load_row
 
 PATCH = np.dtype([("item", "u4"), ("member", "u4"), ("counter", "f8")], align=True)
 
-_ROUNDING_MARGIN = 1 + 1e-6
+_PATCHES_AHEAD = 8
 _NEARBY_ROWS_SHIFT = 6  # rows that share cache lines go to the same thread
 
 share_with_kernels(divisors)
@@ -63,11 +64,11 @@ def rank_rows(
     lane: int,
     lanes: int,
 ) -> None:
-    everything = Sieve(0.0, rows.divisor, 0.0, rows.bound_key)
+    best = Sieve(0.0, rows.divisor, np.nan, rows.bound_key, rows.members.shape[1] + 1)
     for at in range(lane, len(items), lanes):
         item = items[at]
         rows.bound_key[item] = 0.0
-        _rank_row(rows, item, load_row(counters, item, everything, scratch), ranks, scratch)
+        _rank_row(rows, item, load_row(counters, item, best, scratch), ranks, scratch)
 
 
 @helper
@@ -126,8 +127,8 @@ def rank_changed_rows(
         item = items[at]
         divisor = rows.divisor[item]
         # After `evict`, no listed counter has fallen, so this caps both the old and the new key.
-        cap = _ROUNDING_MARGIN / (divisor if divisor < old_divisors[at] else old_divisors[at])
-        sieve = Sieve(rows.bound_key[item] / _ROUNDING_MARGIN, rows.divisor, cap, rows.bound_key)
+        cap = ROUNDING_MARGIN / (divisor if divisor < old_divisors[at] else old_divisors[at])
+        sieve = Sieve(rows.bound_key[item] / ROUNDING_MARGIN, rows.divisor, cap, rows.bound_key, 0)
         count = load_row(counters, item, sieve, scratch)
         _rank_row(rows, item, count, ranks, scratch)
         for entry in range(count):
@@ -141,7 +142,11 @@ def rank_changed_rows(
 
 @kernel
 def apply_patches(rows: Candidates, patches: Array, ranks: Array, lane: int, lanes: int) -> None:
-    for patch in patches:
+    for at, patch in enumerate(patches):
+        ahead = patches[min(at + _PATCHES_AHEAD, len(patches) - 1)].item
+        if (ahead >> _NEARBY_ROWS_SHIFT) % lanes == lane:
+            prefetch_row(rows.members, ahead)
+            prefetch_row(rows.counts, ahead)
         if (patch.item >> _NEARBY_ROWS_SHIFT) % lanes == lane:
             place(rows, patch.item, patch.member, patch.counter, ranks)
 

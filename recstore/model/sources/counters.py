@@ -11,12 +11,15 @@ import numpy as np
 from recstore.domain.rows import Array
 from recstore.model.arrays import Arena, cells_of
 from recstore.model.jit import helper, inlined, kernel
-from recstore.model.ranking import Scratch
+from recstore.model.ranking import Scratch, floor_of_best
 from recstore.model.tags import TagLinks
 
 NO_SLOT = -1
+ROUNDING_MARGIN = 1 + 1e-6
+_BLOCK = 32
+_ITEMS_SWEPT_PER_LIKER = 150  # beyond this, listing the items that were met is cheaper
+_KEPT_PER_WANTED = 4
 _HEAVY_PASSES = 0.5  # a step through the graph costs several steps along a dense row
-_LEAST_BUDGETED_LIKES = 1_600_000
 
 
 class Tally(NamedTuple):
@@ -59,18 +62,17 @@ class Sieve(NamedTuple):
     least_key: float
     divisor: Array
     cap: float
-    """Times the mirrored counter, this is at least the item's key in the other's list."""
+    """Times the mirrored counter, this is at least the item's key in the other's list. Or NaN."""
     bound_key: Array
+    wanted: int
+    """If not 0, only that many with the best keys matter."""
 
 
 class HeavyRows:
     """Hands out dense rows, within a memory budget, to the items that cost most to derive."""
 
-    def __init__(
-        self, capacity: int, likes: int, bytes_per_like: int, is_symmetric: bool, min_common: int
-    ) -> None:
+    def __init__(self, capacity: int, budget: int, is_symmetric: bool, min_common: int) -> None:
         self._sides, common = 1 if is_symmetric else 2, capacity if min_common > 1 else 0
-        budget = bytes_per_like * max(likes, _LEAST_BUDGETED_LIKES)
         slots = min(capacity, budget // max(1, 8 * self._sides * capacity + 4 * common))
         sums = np.zeros((self._sides, slots, capacity))
         slot = np.full(capacity, NO_SLOT, np.int64)
@@ -136,8 +138,9 @@ def store_rows(
 
 @helper
 def _clear(tally: Tally) -> None:
-    for at in range(len(tally.sums)):
-        tally.sums[at] = tally.mirror_sums[at] = 0.0
+    for sums in (tally.sums, tally.mirror_sums):
+        for at in range(len(sums)):
+            sums[at] = 0.0
     for at in range(len(tally.common)):
         tally.common[at] = 0
 
@@ -147,29 +150,70 @@ def load_row(counters: Counters, item: int, sieve: Sieve, scratch: Scratch) -> i
     """List those of the item's counters that pass the sieve, in `members` and the `values`."""
     tally, members, kept = _tally_of(counters, item, scratch), scratch.members, 0
     is_plain = not counters.tags.mass[item] and counters.min_common == 1
-    if counters.dense.slot[item] != NO_SLOT:
+    is_stored = counters.dense.slot[item] != NO_SLOT
+    if is_stored or _ITEMS_SWEPT_PER_LIKER * counters.walk.by_item.size[item] > len(tally.sums):
+        if not is_stored:
+            tally_likers(counters.walk, item, tally, members[:0])
         _tally_tags(counters, item, scratch, tally, np.uint64(0))
-        for other in range(len(tally.sums)):
-            counter, mirrored = tally.sums[other], tally.mirror_sums[other]
-            if not is_plain:
-                counter, mirrored = _adjusted(counters, other, tally, scratch.extra)
-            if _passes(sieve, other, counter, mirrored) and counter > 0 and other != item:
-                kept = _keep(scratch, kept, other, counter, mirrored)
+        kept = _sweep(counters, item, tally, sieve, scratch, is_plain)
+        if not is_stored:
+            _clear(tally)
         return kept
 
     tally.sums[item] = 1.0  # not zero, so the item is never listed as its own neighbour
     count = tally_likers(counters.walk, item, tally, members)
     count = _tally_tags(counters, item, scratch, tally, count)
     members[count] = item  # only to be cleared
+    least, room = sieve.least_key, _KEPT_PER_WANTED * sieve.wanted
     for other in members[: np.int64(count) + 1]:
         counter, mirrored = tally.sums[other], tally.mirror_sums[other]
         if not is_plain:
             counter, mirrored = _adjusted(counters, other, tally, scratch.extra)
             scratch.common[other] = 0
         tally.sums[other] = tally.mirror_sums[other] = 0.0
-        if _passes(sieve, other, counter, mirrored) and counter > 0 and other != item:
+        if _passes(sieve, least, other, counter, mirrored) and other != item:
             kept = _keep(scratch, kept, other, counter, mirrored)
+            if kept == room:
+                kept, least, room = _tighten(sieve, scratch, kept)
     return kept
+
+
+@helper
+def _sweep(
+    counters: Counters, item: int, tally: Tally, sieve: Sieve, scratch: Scratch, is_plain: bool
+) -> int:
+    """Goes along a whole row. A block is first tested as one, which takes vector instructions."""
+    kept, least, room = 0, sieve.least_key, _KEPT_PER_WANTED * sieve.wanted
+    for first in range(0, len(sieve.divisor), _BLOCK):
+        start, end = np.uint64(first), np.uint64(min(first + _BLOCK, len(sieve.divisor)))
+        is_any = False
+        for other in range(start, end):
+            is_any |= _passes(sieve, least, other, tally.sums[other], tally.mirror_sums[other])
+        for other in range(start, start if is_plain else end):
+            is_any |= scratch.extra[other] > 0
+        for other in range(start, end if is_any else start):
+            counter, mirrored = tally.sums[other], tally.mirror_sums[other]
+            if not is_plain:
+                counter, mirrored = _adjusted(counters, other, tally, scratch.extra)
+            if _passes(sieve, least, other, counter, mirrored) and other != item:
+                kept = _keep(scratch, kept, other, counter, mirrored)
+                if kept == room:
+                    kept, least, room = _tighten(sieve, scratch, kept)
+    return kept
+
+
+@helper
+def _tighten(sieve: Sieve, scratch: Scratch, count: int) -> tuple[int, float, int]:
+    """Keeps those that may be among the wanted. Returns how many, their least key, and a limit."""
+    for at in range(count):
+        scratch.keys[at] = scratch.values[at] / sieve.divisor[scratch.members[at]]
+    least, kept = floor_of_best(scratch, count, sieve.wanted) / ROUNDING_MARGIN, 0
+    for at in range(count):
+        if scratch.keys[at] >= least:
+            kept = _keep(
+                scratch, kept, scratch.members[at], scratch.values[at], scratch.mirror_values[at]
+            )
+    return kept, least, _KEPT_PER_WANTED * kept
 
 
 @helper
@@ -189,7 +233,7 @@ def _tally_tags(
 
 
 @inlined
-def _adjusted(counters: Counters, other: int, tally: Tally, extra: Array) -> tuple[float, float]:
+def _adjusted(counters: Counters, other: Any, tally: Tally, extra: Array) -> tuple[float, float]:
     """Too few users count as none, but tags count regardless. Clears `extra`."""
     by_tags, extra[other] = extra[other] * counters.tag_strength[other], 0.0
     if counters.min_common > 1 and tally.common[other] < counters.min_common:
@@ -198,14 +242,13 @@ def _adjusted(counters: Counters, other: int, tally: Tally, extra: Array) -> tup
 
 
 @inlined
-def _passes(sieve: Sieve, other: int, counter: float, mirrored: float) -> bool:
-    if counter >= sieve.least_key * sieve.divisor[other]:
-        return True
-    return bool(mirrored * sieve.cap >= sieve.bound_key[other])
+def _passes(sieve: Sieve, least: float, other: Any, counter: float, mirrored: float) -> bool:
+    is_near = counter >= least * sieve.divisor[other]
+    return bool((counter > 0) & (is_near | (mirrored * sieve.cap >= sieve.bound_key[other])))
 
 
 @inlined
-def _keep(scratch: Scratch, kept: int, other: int, counter: float, mirrored: float) -> int:
+def _keep(scratch: Scratch, kept: int, other: Any, counter: float, mirrored: float) -> int:
     scratch.members[kept] = other
     scratch.values[kept], scratch.mirror_values[kept] = counter, mirrored
     return kept + 1

@@ -7,7 +7,7 @@ import numpy as np
 from recstore.domain.rows import Array
 from recstore.domain.settings import Settings
 from recstore.domain.stamps import NO_STAMP
-from recstore.model.arrays import Arena, Ragged, cells_of
+from recstore.model.arrays import Arena, Ragged, cells_of, prefetch_walk
 from recstore.model.graph import stamp_of_like
 from recstore.model.jit import helper, implements, kernel
 from recstore.model.sources.base import Batch, Context, Marks, Source
@@ -41,7 +41,7 @@ class _Scratch(NamedTuple):
 
 class Next(Source):
     is_symmetric = by_strength = False
-    dense_bytes_per_like = 24
+    dense_bytes_per_like, least_dense_bytes = 8, 38_000_000
 
     def __init__(
         self, by_item: Ragged, by_user: Ragged, tags: Tags, settings: Settings, asymmetry: float
@@ -79,13 +79,14 @@ class Next(Source):
 
 @implements(tally_likers, _Paths)
 def _tally_likers(walk: _Paths, item: int, tally: Tally, members: Array) -> np.uint64:
-    count = np.uint64(0)
-    for liker in cells_of(walk.by_item, item):
+    count, likers = np.uint64(0), cells_of(walk.by_item, item)
+    for number, liker in enumerate(likers):
+        prefetch_walk(walk.by_user, likers, number)
         path = cells_of(walk.by_user, liker.other)
-        at = len(path) - 1
-        while at >= 0 and path[at].item != item:
-            at -= 1
-        if at < 0:
+        at = 0
+        while at < len(path) and path[at].item != item:
+            at += 1
+        if at == len(path):
             continue
         first, end = _within_reach(path, at, walk.window)
         for other in path[first:end]:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from recstore.domain.rows import Array
-from recstore.model.arrays import Arena, cells_of, grown, runs, take_marked
+from recstore.model.arrays import Arena, cells_of, grown, prefetch_walk, runs, take_marked
 from recstore.model.graph import Changes
 from recstore.model.jit import helper, implements, kernel
 from recstore.model.ranking import Scratch
@@ -33,7 +33,7 @@ class _Traces(NamedTuple):
 
 class Similar(Source):
     is_symmetric = by_strength = True
-    dense_bytes_per_like = 80
+    dense_bytes_per_like, least_dense_bytes = 14, 128_000_000
     _user_weight = np.zeros(0)
 
     def grow(self) -> None:
@@ -66,8 +66,9 @@ class Similar(Source):
 
 @implements(tally_likers, _Likes)
 def _tally_likers(walk: _Likes, item: int, tally: Tally, members: Array) -> np.uint64:
-    count, sums = np.uint64(0), tally.sums
-    for liker in cells_of(walk.by_item, item):
+    count, sums, likers = np.uint64(0), tally.sums, cells_of(walk.by_item, item)
+    for at, liker in enumerate(likers):
+        prefetch_walk(walk.by_user, likers, at)
         likes = cells_of(walk.by_user, liker.other)
         factor = walk.user_weight[liker.other] * liker.strength
         if len(members):

@@ -6,13 +6,14 @@ import numpy as np
 import orjson
 
 from recstore.domain.events import DEFAULT_TYPE
-from recstore.domain.rows import Numbering, Rows
+from recstore.domain.rows import Array, Numbering, Rows
 from recstore.store.formats.records import NUMBER_BYTES, Columns, columns_of, is_outdated
 from recstore.store.hashes import scan
 from recstore.store.keys import Keys
 from recstore.store.transport import Connection
 
-_ROWS_PER_PAGE = 200_000
+_ROWS_PER_PAGE = 500_000
+_ROWS_WORTH_A_KERNEL = 200_000
 
 
 def scan_records(
@@ -49,18 +50,27 @@ def _as_rows(page: dict[str, Columns]) -> Rows:
     numbering, kind = Numbering(), np.full(sizes.sum(), 0)
     numbering.numbers([""])
     has_types = np.repeat(np.fromiter(map(bool, types), np.bool_), sizes)
-    kind[has_types] = numbering.numbers(_concatenated(types))
+    names, numbers = _numbered(types, int(has_types.sum()))
+    kind[has_types] = numbering.numbers(names)[numbers]
+    names, numbers = _numbered(items, len(kind))
     return Rows(
         list(page),
-        _concatenated(items),
+        names,
         [name or DEFAULT_TYPE for name in numbering.names],
         np.repeat(np.arange(len(page)), sizes),
-        np.arange(len(kind)),
+        numbers,
         kind,
         np.frombuffer(b"".join(values), "<f8"),
         np.frombuffer(b"".join(stamps), "<i8"),
     )
 
 
-def _concatenated(arrays: tuple[bytes, ...]) -> list[str]:
-    return orjson.loads(b"[%b]" % b",".join(array[1:-1] for array in arrays if array))
+def _numbered(arrays: tuple[bytes, ...], count: int) -> tuple[list[str], Array]:
+    """The names in the JSON arrays, and for each of their `count` elements, its place there."""
+    joined = b"[%b]" % b",".join([array[1:-1] for array in arrays if array])
+    if count < _ROWS_WORTH_A_KERNEL:
+        return orjson.loads(joined), np.arange(count)
+    from recstore.store.formats.names_reader import without_repeats
+
+    distinct, numbers = without_repeats(joined, count)
+    return orjson.loads(distinct), numbers
