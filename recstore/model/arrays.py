@@ -94,7 +94,7 @@ class Ragged:
 
     def __init__(self, cell: np.dtype[Any]) -> None:
         self.arena = Arena(np.zeros(0, np.int64), np.zeros(0, np.int64), np.empty(0, cell))
-        self._room = np.zeros(0, np.int64)
+        self._room = np.zeros(0, np.int32)
         self._end = self._tidy_at = 0
 
     def grow(self, rows: int) -> None:
@@ -118,7 +118,7 @@ class Ragged:
         end = _make_room(self.arena, rows, sizes, self._room, self._end)
         if end > len(self.arena.cells):
             # Moving every row to a new arena also closes the gaps that moved rows left.
-            cells = np.empty(2 * self._room.sum(), self.arena.cells.dtype)
+            cells = np.empty(2 * int(self._room.sum()), self.arena.cells.dtype)
             self._end = _move_rows(self.arena, np.arange(len(self._room)), self._room, cells)
             self.arena = Arena(self.arena.start, self.arena.size, cells)
             return True
@@ -151,7 +151,7 @@ def _make_room(arena: Arena, rows: Array, sizes: Array, room: Array, end: int) -
     """Returns the new end. If that is past the arena's, some rows are still to be moved."""
     for at, row in enumerate(rows):
         if sizes[at] > room[row]:
-            room[row] = sizes[at] + sizes[at] // 8 + 2
+            room[row] = sizes[at] + sizes[at] // 16 + 1
             if end + room[row] <= len(arena.cells):
                 _move_row(arena, row, arena.cells, end)
             end += room[row]

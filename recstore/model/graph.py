@@ -13,9 +13,10 @@ from recstore.model.arrays import Arena, Ragged, cells_of, grown, runs
 from recstore.model.jit import helper, kernel, share_with_kernels
 from recstore.model.ledger import fill_newness
 
-# `other` is the item in a user's row, and the user in an item's. In a user's row, `origin` packs
-# where the pair's latest record stands among the user's records, and its number of repeats.
+# `other` is the item in a user's row, and the user in an item's. `origin` packs where the pair's
+# latest record stands among the user's records, and its number of repeats.
 LIKE = np.dtype([("other", "u4"), ("origin", "u4"), ("strength", "f8")], align=True)
+LIKER = np.dtype([("other", "u4"), ("strength", "f8")])
 _MEANINGS = len(OF_LIKES)
 _REPEAT_BITS = MAX_REPEATS.bit_length()
 
@@ -66,7 +67,7 @@ class Graph:
     def __init__(self, max_history: int) -> None:
         self.by_user = Ragged(LIKE)
         """Newest first."""
-        self.by_item = Ragged(LIKE)
+        self.by_item = Ragged(LIKER)
         self._max_history = max_history
         self.ratings_above_max = 0
         self.returners = np.zeros(0, np.int64)

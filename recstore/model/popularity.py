@@ -1,18 +1,21 @@
 """How often each item was liked, lately and ever."""
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
 from recstore.domain.meanings import Meaning
 from recstore.domain.rows import Array
-from recstore.domain.stamps import NO_TIME, PLACE_BITS
+from recstore.domain.stamps import NO_TIME, PLACE_BITS, time_of
 from recstore.domain.strength import CODES, Rules, judged
 from recstore.model.arrays import Arena, cells_of
 from recstore.model.graph import Graph, time_of_like
 from recstore.model.jit import kernel
 
 _SLACK = 1.25
+_SAMPLED_RECORDS = 20_000
+_EVER = NO_TIME + 1
 
 
 class Popularity(NamedTuple):
@@ -59,7 +62,7 @@ class NewestFinder:
 
     def __init__(self, meaning: Meaning | None = None) -> None:
         self._code = None if meaning is None else CODES[meaning]
-        self._since, self._room = NO_TIME + 1, 0
+        self._since, self._room = _EVER, 0
 
     def popularity(self, records: Arena, graph: Graph, window: int) -> Popularity:
         recent = likers = self._likers(graph)
@@ -69,32 +72,48 @@ class NewestFinder:
         return Popularity(recent, likers)
 
     def find(self, records: Arena, graph: Graph, count: int) -> Newest:
-        while True:
-            times, items = np.empty(self._room, np.int64), np.empty(self._room, np.int64)
-            found = self._collect(records, graph, times, items)
-            if found > self._room:
-                self._room = int(_SLACK * found)
-            elif found < count and self._since > NO_TIME + 1:
-                self._since = NO_TIME + 1
-            else:
-                newest = Newest(times[:found], items[:found], self._likers(graph))
-                self._since = max(self._since, newest.time_at(int(_SLACK * count)))
-                self._room = 2 * int((newest.times >= self._since).sum()) + 1000
-                return newest
+        found, times, items = self._collect(records, graph)
+        if found > self._room or (found < count and self._since > _EVER):
+            for since in _ever_earlier(records, count):
+                self._since = since
+                found, times, items = self._collect(records, graph)
+                if found >= count:
+                    break
+        if found > self._room:
+            self._room = found
+            found, times, items = self._collect(records, graph)
+        newest = Newest(times[:found], items[:found], self._likers(graph))
+        self._since = max(self._since, newest.time_at(int(_SLACK * count)))
+        self._room = 3 * int((newest.times >= self._since).sum()) + 1000
+        return newest
 
     def _likers(self, graph: Graph) -> Array:
         if self._code is None:
             return graph.by_item.arena.size
         return graph.likers_by_meaning[:, self._code].astype(np.int64)
 
-    def _collect(self, records: Arena, graph: Graph, times: Array, items: Array) -> int:
-        """Counts them all, and lists as many as there is room for."""
-        likes = graph.by_user.arena
+    def _collect(self, records: Arena, graph: Graph) -> tuple[int, Array, Array]:
+        """Counts them all, and lists the times and items of as many as there is room for."""
+        likes, (times, items) = graph.by_user.arena, np.empty((2, self._room), np.int64)
         if self._code is None:
-            return _collect(records, likes, self._since, times, items)
+            return _collect(records, likes, self._since, times, items), times, items
         wanted = _Wanted(self._code, graph.meanings.arena, graph.rules, self._since)
         is_open = np.zeros(len(graph.returners), np.bool_)
-        return _collect_by_meaning(records, likes, wanted, is_open, times, items)
+        return _collect_by_meaning(records, likes, wanted, is_open, times, items), times, items
+
+
+def _ever_earlier(records: Arena, count: int) -> Iterator[int]:
+    """Times since which a sample shows twice that many records, then eight times, and so on."""
+    ends = records.size.cumsum()
+    step = 1 + ends[-1] // _SAMPLED_RECORDS
+    places = np.arange(0, ends[-1], step)
+    user = ends.searchsorted(places, "right")
+    cells = records.start[user] + records.size[user] - (ends[user] - places)
+    times, place = np.sort(time_of(records.cells["stamp"][cells])), 2 * count // step + 1
+    while place < len(times) and times[-place] > _EVER:
+        yield int(times[-place])
+        place *= 4
+    yield _EVER
 
 
 class _Wanted(NamedTuple):

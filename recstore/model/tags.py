@@ -7,7 +7,7 @@ import numpy as np
 
 from recstore.domain.rows import Array, Numbering
 from recstore.model.arrays import NOTHING, Arena, Ragged, cells_of, grown
-from recstore.model.graph import LIKE, Changes, patch_rows
+from recstore.model.graph import LIKER, Changes, patch_rows
 from recstore.model.jit import kernel
 
 MAX_ITEMS = 1000
@@ -32,7 +32,7 @@ class Retagged(NamedTuple):
 
 class Tags:
     def __init__(self, items: int = 0) -> None:
-        self._numbering, self._by_item, self._by_tag = Numbering(), Ragged(LIKE), Ragged(LIKE)
+        self._numbering, self._by_item, self._by_tag = Numbering(), Ragged(LIKER), Ragged(LIKER)
         self._held: dict[int, Sequence[str]] = {}
         self.pending: dict[int, Sequence[str]] = {}
         self._scale, self._weight, self._mass = 0.0, np.zeros(0), np.zeros(0)

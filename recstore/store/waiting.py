@@ -36,7 +36,7 @@ def wait(outbox: Outbox, receipt: str | bytes | None, timeout: float | None) -> 
             doubtful.append(str(state.newest))
         awaited = [Visibility(outbox, each) for each in doubtful]
         if not state.is_fresh:
-            awaited.append(Freshness(outbox.keys, state.newest, calls=True))
+            awaited.append(Freshness(outbox.keys, state.newest))
     else:
         awaited = [Visibility(outbox, receipt)]
     for each in awaited:
@@ -86,14 +86,13 @@ def call_for_refresh(keys: Keys, until: Position, everyone: bool) -> Plan[None]:
 
 
 class Freshness:
-    def __init__(self, keys: Keys, target: Position, calls: bool) -> None:
-        self._keys, self._target, self._calls = keys, target, calls
+    def __init__(self, keys: Keys, target: Position) -> None:
+        self._keys, self._target = keys, target
 
     def poll(self, seconds: float) -> Plan[bool]:
         if self._target == START:
             return True
-        if self._calls:
-            yield from call_for_refresh(self._keys, self._target, everyone=True)
+        yield from call_for_refresh(self._keys, self._target, everyone=True)
         (has_passed,) = yield [_passing(self._keys.fresh, self._target, seconds)]
         # The target is never reached if Redis lost it.
         return bool(has_passed) or (yield from read_state(self._keys, brief=True)).is_fresh

@@ -24,7 +24,7 @@ PARTS = {
     "reads": ("serving.reads", ["gowalla"]),
     "widgets": ("widgets.widgets", ["10000", "1000000"]),
     "formats": ("formats.formats", ["ml-100k", "gowalla"]),
-    "steady": ("serving.steady", ["gowalla"]),
+    "steady": ("serving.steady", ["gowalla", "10m-timed"]),
     "features": ("features.features", ["ml-100k", "gowalla", "10m"]),
     "stalls": ("features.stalls", ["one-hub"]),
     "worst": ("worst.worst", ["ml-1m"]),

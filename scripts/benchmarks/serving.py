@@ -15,11 +15,11 @@ import pandas as pd
 import redis
 
 from recstore.store.formats.entries import Position
-from recstore.store.waiting import Freshness, Visibility
+from recstore.store.waiting import Visibility
 from scripts.benchmarks.rig import Rig, median_seconds
 from scripts.harness import RECSTORE, Process, environment, free_port
 
-_RATES = (4000, 8000, 10_000, 12_000, 16_000, 24_000, 32_000)
+_RATES = (3000, 5000, 6000, 8000, 12_000, 16_000, 24_000)
 _STEADY_SECONDS = 20
 _TICK_SECONDS = 0.02
 _TRICKLE = 20
@@ -87,7 +87,7 @@ def steady(events: pd.DataFrame) -> dict[str, float]:
 
 
 def _hold_rate(rig: Rig, rate: int) -> tuple[float, float, float]:
-    """The 99th percentile until visible, the longest until fresh, and bytes sent per event."""
+    """The 99th percentile until visible, the longest until the active users follow, bytes each."""
     # The held-back tenth runs out, so further events are those of new users who copy old ones.
     count, size = rate * _STEADY_SECONDS, max(1, round(rate * _TICK_SECONDS))
     rest, step = rig.take(rig.events_left), int(rig.events["user"].max()) + 1
@@ -99,15 +99,15 @@ def _hold_rate(rig: Rig, rate: int) -> tuple[float, float, float]:
     queues: list[SimpleQueue[tuple[float, str] | None]] = [SimpleQueue(), SimpleQueue()]
     delays: list[list[float]] = [[], []]
 
+    def is_reached(which: int, receipt: str) -> bool:
+        if not which:
+            return stream.connection.run(Visibility(stream.outbox, receipt).poll(0.5))
+        return stream.state(brief=True).followed >= Position.parse(receipt)
+
     def watch(which: int) -> None:
         for due, receipt in iter(queues[which].get, None):
-            goal = (
-                Freshness(stream.keys, Position.parse(receipt), calls=False)
-                if which
-                else Visibility(stream.outbox, receipt)
-            )
-            while not stream.connection.run(goal.poll(0.5)):
-                pass
+            while not is_reached(which, receipt):
+                time.sleep(0.1 * which)
             delays[which].append(time.perf_counter() - due)
 
     watchers = [threading.Thread(target=watch, args=(which,)) for which in range(2)]

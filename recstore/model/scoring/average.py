@@ -6,7 +6,7 @@ import numpy as np
 
 from recstore.domain.rows import Array
 from recstore.model.arrays import Arena, cells_of, grown
-from recstore.model.graph import LIKE
+from recstore.model.graph import LIKER
 from recstore.model.jit import helper, kernel
 from recstore.model.ranking import Lists, Scratch, credit
 from recstore.model.scoring.base import Histories, Request, Scorer, Updated, drop_seen, finish_list
@@ -58,7 +58,7 @@ class AverageScorer(Scorer):
         if self._listers is None or lag_cost > len(self._moved) // 2:
             rows = self._rows
             start, size = np.zeros((2, len(rows.size)), np.int64)
-            cells = np.empty(np.minimum(rows.size, rows.published).sum(), LIKE)
+            cells = np.empty(np.minimum(rows.size, rows.published).sum(), LIKER)
             self._listers = Arena(start, size, cells)
             _index_listers(rows, self._listers)
             self._moved[:] = False
