@@ -1,5 +1,7 @@
 """The public data sets, from a folder laid out as docs/development.md says, and synthetic ones."""
 
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -30,8 +32,9 @@ def public_rows(folder: Path, name: str) -> Rows:
 
 def frame(folder: Path, name: str) -> pd.DataFrame:
     """Distinct pairs in a seeded random order, or in time order where there are times."""
-    if name == "10m-timed":  # an event a second, in the seeded order
-        return (table := frame(folder, "10m")).assign(time=1_700_000_000 + np.arange(len(table)))
+    if name.endswith("-timed"):  # an event a second, in the seeded order
+        table = frame(folder, name.removesuffix("-timed"))
+        return table.assign(time=1_700_000_000 + np.arange(len(table)))
     if name in SYNTHETIC:
         user, item = SYNTHETIC[name](np.random.default_rng(0))
         return pd.DataFrame({"user": user, "item": item}).sample(frac=1, random_state=0)
@@ -58,10 +61,11 @@ def _distinct(
     return pairs >> 32, pairs & 0xFFFFFFFF
 
 
-def _long_tails(rng: np.random.Generator) -> tuple[Array, Array]:
-    """10 million pairs of 500,000 users and 100,000 items, both drawn from power laws."""
-    user, item = _draw(rng, 10_400_000, 500_000, 100, 0.6), _draw(rng, 10_400_000, 100_000, 10, 0.9)
-    return _distinct(rng, user, item, 10_000_000)
+def _long_tails(pairs: int, rng: np.random.Generator) -> tuple[Array, Array]:
+    """With a user for each 20 pairs and an item for each 100, both drawn from power laws."""
+    drawn = pairs * 104 // 100
+    user = _draw(rng, drawn, pairs // 20, pairs // 100_000, 0.6)
+    return _distinct(rng, user, _draw(rng, drawn, pairs // 100, 10, 0.9), pairs)
 
 
 def _one_hub(rng: np.random.Generator) -> tuple[Array, Array]:
@@ -82,8 +86,9 @@ def _two_clicks(rng: np.random.Generator) -> tuple[Array, Array]:
     return _distinct(rng, np.arange(10**6) // 2, _draw(rng, 10**6, 50_000, 10, 0.9), 10**6)
 
 
-SYNTHETIC = {
-    "10m": _long_tails,
+SYNTHETIC: dict[str, Callable[[np.random.Generator], tuple[Array, Array]]] = {
+    "10m": partial(_long_tails, 10_000_000),
+    "50m": partial(_long_tails, 50_000_000),
     "one-hub": _one_hub,
     "long-histories": _long_histories,
     "two-clicks": _two_clicks,

@@ -38,12 +38,12 @@ def longest_wait(action: Callable[[], object], probe: Callable[[], object]) -> t
 
 
 class Rig(ExitStack):
-    def __init__(self, events: pd.DataFrame) -> None:
+    def __init__(self, events: pd.DataFrame, held_back: int | None = None) -> None:
         super().__init__()
         self.folder = Path(self.enter_context(TemporaryDirectory()))
         self.server = self.enter_context(Server(self.folder))
         self.client = Client(self.server.url, "default")
-        self.events, self._used = events, len(events) * 9 // 10
+        self.events, self._used = events, len(events) - (held_back or len(events) // 10)
         self.loaded, self.file = events[: self._used], self.folder / "events.csv"
         self.loaded.to_csv(self.file, index=False)
 

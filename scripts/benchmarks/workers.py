@@ -1,6 +1,8 @@
 """Under 20 events a second: what one worker costs, how three share, and a takeover."""
 
+import resource
 import signal
+import statistics
 import threading
 import time
 from collections.abc import Iterator
@@ -25,10 +27,33 @@ def workers(events: pd.DataFrame) -> dict[str, float]:
         figures = _alone(rig)
         logs = (rig.folder / f"standby-{n}.log" for n in range(2))
         standbys = [rig.enter_context(Worker(rig.server.url, log)) for log in logs]
-        eventually(lambda: sum(w.is_warm for w in rig.client.stream.state().workers) == 2, PATIENCE)
+        _await_warm(rig, 2)
         figures |= _shares(rig, [rig.worker, *standbys]) | _takeover(rig)
         figures["verify_s"] = rig.run("verify")
     return figures
+
+
+def scale(events: pd.DataFrame) -> dict[str, float]:
+    """The same day on data of two sizes. All but the last million events are loaded."""
+    with Rig(events, held_back=1_000_000) as rig:
+        figures = {"backfill_s": rig.run("replay", rig.file), "worker_ready_s": rig.start_worker()}
+        figures["wave_1_s"] = statistics.median(rig.visible_after(rig.take(1)) for _ in range(300))
+        figures["wave_100_s"] = statistics.mean(rig.visible_after(rig.take(100)) for _ in range(20))
+        figures |= _alone(rig)
+        rig.take(1000).to_csv(small := rig.folder / "small.csv", index=False)
+        figures["replay_1000_rows_s"] = rig.run("replay", small)
+        figures["export_events_s"] = rig.run("export", "events", rig.folder / "events.parquet")
+        with Worker(rig.server.url, rig.folder / "standby.log"):
+            _await_warm(rig, 1)
+            figures |= _takeover(rig)
+        figures["verify_s"] = rig.run("verify")
+        largest = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss
+        figures["largest_process_mb"] = 1024 * largest / 1e6
+    return figures
+
+
+def _await_warm(rig: Rig, count: int) -> None:
+    eventually(lambda: sum(w.is_warm for w in rig.client.stream.state().workers) == count, PATIENCE)
 
 
 @contextmanager

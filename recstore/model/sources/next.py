@@ -41,7 +41,7 @@ class _Scratch(NamedTuple):
 
 class Next(Source):
     is_symmetric = by_strength = False
-    dense_bytes_per_like, least_dense_bytes = 8, 38_000_000
+    dense_bytes_per_like, least_dense_bytes = 6, 38_000_000
 
     def __init__(
         self, by_item: Ragged, by_user: Ragged, tags: Tags, settings: Settings, asymmetry: float

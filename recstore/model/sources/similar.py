@@ -7,11 +7,13 @@ import numpy as np
 from recstore.domain.rows import Array
 from recstore.model.arrays import Arena, cells_of, grown, prefetch_walk, runs, take_marked
 from recstore.model.graph import Changes
-from recstore.model.jit import helper, implements, kernel
+from recstore.model.jit import helper, implements, kernel, prefetch
 from recstore.model.ranking import Scratch
 from recstore.model.sources.base import Batch, Context, Marks, Source
 from recstore.model.sources.candidates import Candidates, place
 from recstore.model.sources.counters import NO_SLOT, Dense, Tally, store_rows, tally_likers
+
+_LIKES_AHEAD = 8
 
 
 class _Likes(NamedTuple):
@@ -131,8 +133,10 @@ def _absorb(
             change_of[changes.item[at]] = at + 1
             if changes.new[at] < changes.old[at]:
                 traces.lowered[changes.item[at]] = fell = has_fallen = True
-        for like in likes:
-            item = like.other
+        for place_of_like, like in enumerate(likes):
+            item, ahead = like.other, likes[min(place_of_like + _LIKES_AHEAD, len(likes) - 1)].other
+            for at in range(first, end if dense.slot[ahead] != NO_SLOT else first):
+                prefetch(dense.sums, dense.slot[ahead] * dense.sums.shape[1] + changes.item[at])
             marks.exposed[item] |= fell or is_lighter
             marks.changed[item] |= weight != old_weight and not is_lighter
             slot = dense.slot[item]

@@ -12,7 +12,7 @@ from recstore.store.hashes import scan
 from recstore.store.keys import Keys
 from recstore.store.transport import Connection
 
-_ROWS_PER_PAGE = 500_000
+_ROWS_PER_PAGE = 400_000
 _ROWS_WORTH_A_KERNEL = 200_000
 
 
@@ -20,17 +20,17 @@ def scan_records(
     connection: Connection, keys: Keys, outdated: list[str] | None = None
 ) -> Iterator[Rows]:
     """In pages. Each user comes once, whole. Those in an older format are added to `outdated`."""
-    met: set[bytes] = set()
+    met: set[str] = set()
     page: dict[str, Columns] = {}
     size = 0
     for found in scan(connection, keys.records):
-        for user, stored in found.items():
-            if user not in met:
+        for field, stored in found.items():
+            if (user := field.decode()) not in met:
                 met.add(user)
-                page[user.decode()] = columns = columns_of(stored)
+                page[user] = columns = columns_of(stored)
                 size += len(columns.stamps) // NUMBER_BYTES
                 if outdated is not None and is_outdated(stored):
-                    outdated.append(user.decode())
+                    outdated.append(user)
         if size >= _ROWS_PER_PAGE:
             yield _as_rows(page)
             page, size = {}, 0
