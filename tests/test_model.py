@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 
 from recstore.domain.settings import Settings
 from recstore.model.ids import Ids
+from recstore.model import reference, reference_likes
 from recstore.model.sources import SOURCES, base, candidates, counters
 from tests.generated import any_details, any_events, any_settings, crowd
 from tests.memory import InMemory
@@ -74,6 +75,14 @@ def test_a_full_budget_for_dense_rows_changes_no_list(monkeypatch):
     for source in memory.view.sources.values():
         dense = source._heavy.dense
         assert 0 < np.count_nonzero(dense.slot != counters.NO_SLOT) == len(dense.sums) < 15
+
+
+def test_the_reference_is_the_same_in_blocks_of_any_size(monkeypatch):
+    monkeypatch.setattr(reference_likes, "_RECORDS_PER_BLOCK", 7)
+    monkeypatch.setattr(reference, "BLOCK_CELLS", 50)
+    memory = InMemory(Settings(neighbours=3, max_history=6))
+    memory.apply(crowd(0, 400, 40, 15))
+    memory.assert_equals_a_rebuild()
 
 
 def test_patches_that_overflow_their_buffer_go_in_several_passes(monkeypatch):

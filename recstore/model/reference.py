@@ -14,12 +14,13 @@ from recstore.domain.catalogue import Details
 from recstore.domain.rows import Array, Numbering, Rows
 from recstore.domain.settings import Settings
 from recstore.domain.stamps import NO_STAMP, time_of
-from recstore.model.reference_likes import NEVER, Judged, judge_pairs
+from recstore.model.reference_likes import judge_likes
 from recstore.model.reference_tables import (
     BLOCK_CELLS,
     Matrix,
     Neighbours,
     best_of,
+    in_blocks,
     neighbours,
     pairs_in_common,
     pairs_in_order,
@@ -42,14 +43,12 @@ class Reference:
         details = [catalogue.get(name, Details()) for name in self.items]
         self._shown = np.array([not each.hidden for each in details], np.bool_)
         self._shape = (len(self.users), len(self.items))
-        meanings = np.array([settings.sense(name).meaning for name in records.types], np.str_)
-        is_seen = (meanings != "ignored")[records.type]
-        seen = (np.ones(is_seen.sum()), (user[is_seen], item[is_seen]))
-        self._seen = sparse.csr_array(seen, self._shape)
-        pairs, pair = np.unique(user * len(self.items) + item, return_inverse=True)
-        self.sizes = (len(self.users), len(records.items), len(pairs))
-        likes = self._likes(pairs, judge_pairs(records, pair, len(pairs), settings))
-        self._user, self._item, self._strength, self._repeats, self._stamp = likes
+        likes = judge_likes(records, user, item, self._shape, settings)
+        self._user, self._item, self._strength, self._repeats, self._stamp = likes.columns
+        self._seen, self._by_meaning = likes.seen, likes.by_meaning
+        self.sizes = (len(self.users), len(records.items), likes.pairs)
+        self.ratings_above_max = likes.ratings_above_max
+        self._ends = self._user.searchsorted(np.arange(len(self.users) + 1)).astype(np.int32)
         self._liked = self._matrix(self._strength)
         self._likers = self._count(slice(None))
         self._lift, self._bonus = self._trends()
@@ -87,14 +86,18 @@ class Reference:
         return ((name, row) for name, row in zip(self.items, rows, strict=True) if row[0])
 
     def recommendations(self) -> Iterator[tuple[str, Ranked]]:
-        settings, (left, right, again) = self._settings, self._score_factors()
-        step = max(1, BLOCK_CELLS // min(max(len(self.items), 1), 4096))
-        for first in range(0, len(self.users), step):
-            scores = left[first : first + step] @ right
-            scores = scores - scores.multiply(self._seen[first : first + step].sign())
+        settings, (right, again) = self._settings, self._votes()
+
+        def score(users: slice) -> Matrix:
+            scores = self._voters(users) @ right
+            scores = scores - scores.multiply(self._seen[users])
             scores.data *= self._shown[scores.indices]
             scores.eliminate_zeros()
-            for row, user in enumerate(range(first, first + scores.shape[0])):
+            return scores
+
+        step = max(1, BLOCK_CELLS // min(max(len(self.items), 1), 4096))
+        for users, scores in in_blocks(score, len(self.users), step):
+            for row, user in enumerate(range(users.start, users.stop)):
                 items, values = row_of(scores, row)
                 if not len(items):
                     continue
@@ -111,33 +114,22 @@ class Reference:
                 yield self.users[user], (names, values[best].tolist())
 
     def popular(self, meaning: str | None = None) -> Ranked:
-        stamp = self._stamps_by_meaning[meaning] if meaning else self._stamp
-        time, counts = time_of(stamp), stamp != NEVER
-        newest = np.sort(time[counts])[-self._settings.popular_window :]
-        recent, ever = self._count(time >= newest.min(initial=2**62)), self._count(counts)
+        item, stamp = self._by_meaning[meaning] if meaning else (self._item, self._stamp)
+        time = time_of(stamp)
+        newest = np.sort(time)[-self._settings.popular_window :]
+        recent, ever = (
+            np.bincount(some, minlength=len(self.items))
+            for some in (item[time >= newest.min(initial=2**62)], item)
+        )
         order = np.lexsort((-ever, -recent))
         order = order[self._shown[order] & (ever[order] > 0)]
         return [self.items[item] for item in order.tolist()], recent[order].tolist()
 
-    def _likes(self, pairs: Array, judged: Judged) -> tuple[Array, ...]:
-        """User, item, strength, repeats and stamp of each like, by user, newest first."""
-        settings, (strength, repeats, stamp, self.ratings_above_max, by_meaning) = (
-            self._settings,
-            judged,
-        )
-        user, item = np.divmod(pairs, max(len(self.items), 1))
-
-        order = np.lexsort((-time_of(stamp), user))
-        order = order[strength[order] > 0]
-        place = np.arange(len(order)) - np.searchsorted(user[order], user[order])
-        order = order[place < settings.max_history]
-        order = order[np.lexsort((-stamp[order], user[order]))]
-        self._stamps_by_meaning = {name: stamps[order] for name, stamps in by_meaning.items()}
-        strength = strength[order].clip(min=1e-9)
-        return user[order], item[order], strength, repeats[order], stamp[order]
-
-    def _matrix(self, values: Array) -> Matrix:
-        return sparse.csr_array((values, (self._user, self._item)), self._shape)
+    def _matrix(self, values: Array, users: slice | None = None) -> Matrix:
+        """With a value for each like, of those users or of all."""
+        ends = self._ends[users.start : users.stop + 1] if users else self._ends
+        cells = (values, self._item[ends[0] : ends[-1]], ends - ends[0])
+        return sparse.csr_array(cells, (len(ends) - 1, len(self.items)), copy=True)
 
     def _count(self, likes: Array | slice) -> Array:
         return np.bincount(self._item[likes], minlength=len(self.items))
@@ -187,39 +179,48 @@ class Reference:
         lift = ((recent + 1) / (ever * lately / in_all + 1)) ** settings.trend
         return lift, settings.popular_share * recent / lately
 
-    def _score_factors(self) -> tuple[Matrix, Matrix, Matrix | None]:
-        """Two matrices whose product holds all users' votes, and the votes of a second round."""
+    def _voters(self, users: slice) -> Matrix:
+        """Times `_votes`, it holds these users' votes."""
+        settings, likes = self._settings, slice(self._ends[users.start], self._ends[users.stop])
+        if settings.scorer != "sum":
+            return (self._peers if settings.scorer == "users" else self._liked)[users]
+        user, stamp = self._user[likes] - users.start, self._stamp[likes]
+        later, later_ms = (_ahead(user, by) for by in (stamp, time_of(stamp)))
+        weight = self._strength[likes] * (1 + settings.repeat_boost * np.log(self._repeats[likes]))
+        weight *= np.exp2(-later_ms / (settings.recency_half_life or np.inf)).clip(min=1e-200)
+        recency, voters = {"similar": settings.recency, "next": settings.next_recency}, []
+        for source in self._tables:
+            faded = weight / (1.0 + later) ** recency[source]
+            if settings.normalise:
+                faded /= np.bincount(user, faded)[user]
+            voters.append(self._matrix(faded, users))
+        return sparse.hstack(voters, "csr")
+
+    def _votes(self) -> tuple[Matrix, Matrix | None]:
+        """What each of the `_voters` gives to each item, and the votes of a second round."""
         settings = self._settings
         if settings.scorer == "users":
             strong = np.where(self._strength >= settings.min_strength, self._strength, 0)
-            return self._peers, self._matrix(strong), None
+            return self._matrix(strong), None
         if settings.scorer == "average":
-            return self._liked, _shared_out(self._tables["similar"].scores, 1).T.tocsr(), None
-        later, later_ms = (_ahead(self._user, by) for by in (self._stamp, time_of(self._stamp)))
-        weight = self._strength * (1 + settings.repeat_boost * np.log(self._repeats))
-        weight *= np.exp2(-later_ms / (settings.recency_half_life or np.inf)).clip(min=1e-200)
+            return _shared_out(self._tables["similar"].scores, 1).T.tocsr(), None
         by_source = {
-            "similar": (1 - settings.next_share, settings.focus, settings.recency),
-            "next": (settings.next_share, settings.next_focus, settings.next_recency),
+            "similar": (1 - settings.next_share, settings.focus),
+            "next": (settings.next_share, settings.next_focus),
         }
-        voters, votes = [], []
+        votes = []
         for source, table in self._tables.items():
-            (share, focus, recency), norms = by_source[source], self._norms[source]
+            (share, focus), norms = by_source[source], self._norms[source]
             vote = _shared_out(table.scores, focus) if focus else table.scores.copy()
             ratio = norms[vote.indices] / np.repeat(norms, np.diff(vote.indptr))
             vote.data *= share * ratio**settings.popularity_boost
-            faded = weight / (1.0 + later) ** recency
-            if settings.normalise:
-                faded /= np.bincount(self._user, faded)[self._user]
-            voters.append(self._matrix(faded))
             votes.append(vote)
-        again = sum(votes) if settings.second_round else None
-        return sparse.hstack(voters, "csr"), sparse.vstack(votes, "csr"), again
+        return sparse.vstack(votes, "csr"), sum(votes) if settings.second_round else None
 
 
 def _ahead(user: Array, stamp: Array) -> Array:
     """For likes in runs by user and then by stamp: how many of the user's are in earlier runs."""
-    place = np.arange(len(user))
+    place = np.arange(len(user), dtype=np.int32)
     starts_user = np.diff(user, prepend=-1) != 0
     starts_tie = starts_user | (np.diff(stamp, prepend=0) != 0)
     ahead: Array = np.maximum.accumulate(place * starts_tie)
@@ -254,4 +255,5 @@ def _named(matrix: Matrix, names: list[str]) -> Iterator[tuple[str, Ranked]]:
 
 def _in_byte_order(names: list[str], numbers: Array) -> tuple[list[str], Array]:
     order = sorted(range(len(names)), key=lambda number: names[number].encode())
-    return [names[number] for number in order], np.argsort(np.array(order, np.int64))[numbers]
+    places = np.argsort(np.array(order, np.int64)).astype(np.int32)
+    return [names[number] for number in order], places[numbers]

@@ -1,14 +1,30 @@
-"""The reference's own reading of the records: each rule as a mask over all of them at once."""
+"""The reference's own reading of the records: each rule as a mask over many users' at once."""
 
-from typing import NamedTuple
+from collections.abc import Iterable
+from itertools import pairwise
+from typing import Any, NamedTuple
 
 import numpy as np
+from scipy import sparse
 
+from recstore.domain.meanings import OF_LIKES
 from recstore.domain.rows import Array, Rows
 from recstore.domain.settings import Settings
-from recstore.domain.stamps import NO_STAMP
+from recstore.domain.stamps import NO_STAMP, time_of
 
 NEVER = np.iinfo(np.int64).min
+_RECORDS_PER_BLOCK = 250_000
+
+
+class Likes(NamedTuple):
+    columns: list[Array]
+    """User, item, strength, repeats and stamp of each like, by user, newest first."""
+    by_meaning: dict[str, list[Array]]
+    """Of the likes that have it: the item, and the stamp of its latest such event."""
+    seen: Any
+    """A matrix of users by items."""
+    pairs: int
+    ratings_above_max: int
 
 
 class Judged(NamedTuple):
@@ -22,7 +38,48 @@ class Judged(NamedTuple):
     """Of the latest event of each meaning that the pair's like has, or else `NEVER`."""
 
 
-def judge_pairs(records: Rows, pair: Array, pairs: int, settings: Settings) -> Judged:
+def judge_likes(
+    records: Rows, user: Array, item: Array, shape: tuple[int, int], settings: Settings
+) -> Likes:
+    """With each record's number of its user and item. It goes in blocks only to spare memory."""
+    order, ends = user.argsort(kind="stable"), np.bincount(user, minlength=shape[0]).cumsum()
+    cuts = np.unique(ends.searchsorted(np.arange(0, len(user), _RECORDS_PER_BLOCK)[1:], "right"))
+    blocks, ends = [], np.append(0, ends)
+    for first, end in pairwise([0, *cuts, shape[0]]):
+        some = order[ends[first] : ends[end]]
+        blocks.append(_judge_block(records.take(some), user[some], item[some], shape[1], settings))
+
+    def joined(parts: Iterable[list[Array]]) -> list[Array]:
+        return [np.concatenate(column) for column in zip(*parts, strict=True)]
+
+    meanings = np.array([settings.sense(name).meaning for name in records.types], np.str_)
+    is_seen = (meanings != "ignored")[records.type]
+    return Likes(
+        joined(block.columns for block in blocks),
+        {name: joined(block.by_meaning[name] for block in blocks) for name in OF_LIKES},
+        sparse.csr_array((is_seen[is_seen], (user[is_seen], item[is_seen])), shape),
+        sum(block.pairs for block in blocks),
+        sum(block.ratings_above_max for block in blocks),
+    )
+
+
+def _judge_block(records: Rows, user: Array, item: Array, items: int, settings: Settings) -> Likes:
+    pairs, pair = np.unique(user.astype(np.int64) * items + item, return_inverse=True)
+    strength, repeats, stamp, above, stamps = _judge_pairs(records, pair, len(pairs), settings)
+    user, item = (each.astype(np.int32) for each in np.divmod(pairs, max(items, 1)))
+
+    order = np.lexsort((-time_of(stamp), user))
+    order = order[strength[order] > 0]
+    place = np.arange(len(order)) - np.searchsorted(user[order], user[order])
+    order = order[place < settings.max_history]
+    order = order[np.lexsort((-stamp[order], user[order]))]
+    columns = [each[order] for each in (user, item, strength.clip(min=1e-9), repeats, stamp)]
+    having = {name: order[each[order] != NEVER] for name, each in stamps.items()}
+    by_meaning = {name: [item[some], stamps[name][some]] for name, some in having.items()}
+    return Likes(columns, by_meaning, None, len(pairs), above)
+
+
+def _judge_pairs(records: Rows, pair: Array, pairs: int, settings: Settings) -> Judged:
     """Each user's rows must be in the order in which they are stored."""
     senses = [settings.sense(name) for name in records.types]
     value, has_value = records.value, ~np.isnan(records.value)

@@ -1,6 +1,8 @@
 """The reference's tables of neighbours, as products of sparse matrices, in blocks of rows."""
 
-from collections.abc import Callable
+from collections import deque
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -23,8 +25,24 @@ class Neighbours(NamedTuple):
     counters: Matrix
 
 
+def in_blocks(
+    compute: Callable[[slice], Matrix], rows: int, step: int
+) -> Iterator[tuple[slice, Matrix]]:
+    """Each block of rows, while other threads compute the next two."""
+    with ThreadPoolExecutor(2) as pool:
+        pending = deque[tuple[slice, Future[Matrix]]]()
+        for first in range(0, rows, step):
+            pending.append(
+                (some := slice(first, min(first + step, rows)), pool.submit(compute, some))
+            )
+            while len(pending) > 2 * (some.stop < rows):
+                done, block = pending.popleft()
+                yield done, block.result()
+
+
 def pairs_in_common(liked: Matrix, user_weights: Array) -> Pairs:
-    weighted = liked.multiply(user_weights[:, None]).T.tocsr()
+    weighted = liked.T.tocsr()
+    weighted.data *= user_weights[weighted.indices]
     return lambda items, counts: (
         weighted[items].sign() @ liked.sign() if counts else weighted[items] @ liked
     )
@@ -36,7 +54,7 @@ def pairs_in_order(
     """Lays all histories along one line, with gaps between them, and smears each like along it."""
     reach = settings.next_window
     lengths = np.bincount(user) + reach
-    position = reach + (lengths.cumsum() - lengths)[user] + earlier
+    position = (reach + lengths.cumsum() - lengths).astype(np.int32)[user] + earlier
     shape = (items, reach + int(lengths.sum()))
     at = sparse.csr_array((np.ones(len(item)), (item, position)), shape)
     line, offsets = at.T.tocsr(), np.arange(-reach, reach + 1)
@@ -48,8 +66,8 @@ def pairs_in_order(
         block = at[some]
         smeared = (
             np.tile(np.ones(len(offsets)) if counts else weights, block.nnz),
-            (block.indices[:, None] + offsets).ravel(),
-            block.indptr.astype(np.int64) * len(offsets),
+            (block.indices[:, None] + offsets.astype(np.int32)).ravel(),
+            block.indptr * len(offsets),
         )
         return sparse.csr_array(smeared, block.shape) @ line
 
@@ -70,16 +88,16 @@ def neighbours(
 ) -> Neighbours:
     count, by_tag, divisors = len(norms), tags.T.tocsr(), norms ** (1 - asymmetry)
     members, counts, bounds = [np.empty(0, np.int64)], [np.empty(0)], [0]
-    step = max(256, BLOCK_CELLS // max(count, 1))
-    for first in range(0, count, step):
-        some = slice(first, min(first + step, count))
+
+    def counters_of(some: slice) -> Matrix:
         block = pairs(some, False)
         if settings.min_common_users > 1:
             block = block.multiply(pairs(some, True) >= settings.min_common_users).tocsr()
-        if tags.nnz:
-            block += tags[some] @ by_tag
+        return block + tags[some] @ by_tag if tags.nnz else block
+
+    for some, block in in_blocks(counters_of, count, max(256, BLOCK_CELLS // max(count, 1))):
         for item in range(some.start, some.stop):
-            others, values = row_of(block, item - first)
+            others, values = row_of(block, item - some.start)
             eligible = shown[others] & (others != item) & (values > 0)
             others, values = others[eligible], values[eligible]
             best = best_of(others, values / divisors[others], settings.neighbours)

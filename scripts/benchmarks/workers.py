@@ -3,6 +3,7 @@
 import resource
 import signal
 import statistics
+import sys
 import threading
 import time
 from collections.abc import Iterator
@@ -46,6 +47,7 @@ def scale(events: pd.DataFrame) -> dict[str, float]:
         with Worker(rig.server.url, rig.folder / "standby.log"):
             _await_warm(rig, 1)
             figures |= _takeover(rig)
+        print(figures, file=sys.stderr, flush=True)  # the rest takes long
         figures["verify_s"] = rig.run("verify")
         largest = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss
         figures["largest_process_mb"] = 1024 * largest / 1e6

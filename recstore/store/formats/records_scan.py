@@ -12,7 +12,7 @@ from recstore.store.hashes import scan
 from recstore.store.keys import Keys
 from recstore.store.transport import Connection
 
-_ROWS_PER_PAGE = 400_000
+_ROWS_PER_PAGE, _ROWS_PER_ITEM = 400_000, 6
 _ROWS_WORTH_A_KERNEL = 200_000
 
 
@@ -22,7 +22,7 @@ def scan_records(
     """In pages. Each user comes once, whole. Those in an older format are added to `outdated`."""
     met: set[str] = set()
     page: dict[str, Columns] = {}
-    size = 0
+    size, page_size = 0, _ROWS_PER_PAGE
     for found in scan(connection, keys.records):
         for field, stored in found.items():
             if (user := field.decode()) not in met:
@@ -31,9 +31,10 @@ def scan_records(
                 size += len(columns.stamps) // NUMBER_BYTES
                 if outdated is not None and is_outdated(stored):
                     outdated.append(user)
-        if size >= _ROWS_PER_PAGE:
-            yield _as_rows(page)
-            page, size = {}, 0
+        if size >= page_size:
+            yield (rows := _as_rows(page))
+            # Each page's items are looked up, so a large catalogue calls for large pages.
+            page, size, page_size = {}, 0, max(_ROWS_PER_PAGE, _ROWS_PER_ITEM * len(rows.items))
     if page:
         yield _as_rows(page)
 
