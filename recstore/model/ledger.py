@@ -50,6 +50,7 @@ class Ledger:
         """For each item, how many users have a record of it."""
         self.type_counts = np.zeros(0, np.int64)
         self.sizes = Sizes(0, 0, 0)
+        self._tallies = _Tallies(self.holders, self.type_counts, np.zeros(0, np.bool_))
 
     def grow(self, users: int, items: int, types: int) -> None:
         self.records.grow(users)

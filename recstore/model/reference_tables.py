@@ -41,6 +41,7 @@ def in_blocks(
 
 
 def pairs_in_common(liked: Matrix, user_weights: Array) -> Pairs:
+    liked.sort_indices()  # or two threads might do so at once
     weighted = liked.T.tocsr()
     weighted.data *= user_weights[weighted.indices]
     return lambda items, counts: (
