@@ -4,7 +4,7 @@ from urllib.request import Request, urlopen
 import jsonschema
 import pytest
 
-from tests.conftest import cli, events, rows
+from tests.conftest import cli, events, everything_in, rows
 from tests.web import Web
 
 
@@ -164,10 +164,13 @@ def test_answers_have_the_shape_that_the_schema_gives(store, web):
     store.xadd(user="no item")
     store.set_item("B", title="Bee")
     store.load("u1:A,B; u2:A")
-    schema, given = web.get("/openapi.json"), {"user": "u2", "item": "B"}
+    schema, given = (
+        web.get("/openapi.json"),
+        {"user": "u2", "item": "B", "text": "bee", "tag": "x", "receipt": "0-0"},
+    )
     for component in schema["components"]["schemas"].values():
         component["additionalProperties"] = False
-    for path in schema["paths"].keys() - {"/events", "/metrics"}:
+    for path in schema["paths"].keys() - {"/events", "/configure", "/metrics"}:
         operation = schema["paths"][path]["get"]
         names = {each["name"] for each in operation["parameters"]} & given.keys()
         status, answer = web.ask(path, **{name: given[name] for name in names})
@@ -234,3 +237,36 @@ def test_a_load_balancer_may_ask_by_head(web):
 def test_a_read_takes_its_parameters_as_a_body(store, web, body, status, cause):
     answer = web.ask("/recommendations", body)
     assert (answer[0], cause in str(answer[1])) == (status, True)
+
+
+def test_recent_users_come_newest_first_and_an_erasure_takes_one_out_at_once(store, web):
+    store.push_many({"user": f"user-{n}", "item": "A", "time": 1000 + n} for n in range(30))
+    store.wait()
+    expected = [{"user": f"user-{n}", "time": 1000 + n} for n in range(29, 17, -1)]
+    assert web.get("/recent-users")["results"] == expected
+    store.wait(store.forget_user("user-29"))
+    assert b"user-29" not in everything_in(store.redis)
+
+
+def test_a_search_finds_every_word_in_titles_and_ids_alone(store, web):
+    titles = {"a": 'Große 12" Pfanne', "b": "GROSSE Pfanne", "pan-7": None, "c": "Topf"}
+    for item, title in titles.items():
+        store.set_item(item, title=title, tags="pfanne")
+    store.wait()
+
+    def found(text):
+        return [each["item"] for each in web.get("/search", text=text)["results"]]
+
+    assert (found("pfanne große"), found('12"'), found("PAN-")) == (["b", "a"], ["a"], ["pan-7"])
+    assert found("stamps") == found(" ") == []
+
+
+def test_settings_change_only_by_post_and_never_drop_records_unasked(store, web):
+    store.wait(store.push("u", "A", time=5))
+    change = {"changes": {"retention_days": 1}}
+    assert web.ask("/configure", changes='{"neighbours": 5}')[0] == 405
+    assert web.ask("/preview", {"changes": {f"weights.{n}": 1 for n in range(201)}})[0] == 422
+    assert web.ask("/preview", change)[1]["drops"] == 1
+    assert "would drop 1 record" in web.ask("/configure", change)[1]["error"]
+    receipt = web.ask("/configure", change | {"confirm": True})[1]["receipt"]
+    assert (web.get("/wait", receipt=receipt), store.history("u")) == ({"fate": "visible"}, [])

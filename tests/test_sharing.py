@@ -57,6 +57,8 @@ def test_workers_share_rounds_through_pauses_kills_and_erasures(loaded, start):
         return all(jobs()[each.child.pid] for each in (holder, *warm))
 
     eventually(have_all_worked)
+    shares = sorted(each["share"] for each in loaded.status()["workers"])
+    assert (shares[0], sum(shares)) == (0, pytest.approx(1, abs=0.01)) and shares[2] > 0
     assert_verified(loaded)
     assert not jobs()[cold.child.pid]
     assert "warm" in loaded.cli("status").stdout
@@ -94,7 +96,7 @@ def by_hand(loaded, monkeypatch):
     monkeypatch.setattr("recstore_worker.follower._NOTICED_SECONDS", 0)
     monkeypatch.setattr("recstore_worker.shares._PATIENCE_SECONDS", 1)
     monkeypatch.setattr(Loop, "_offer_jobs", lambda *_: True)
-    follower = Follower(loaded.stream)
+    follower = Follower(loaded.stream, "standby")
     follower.keep_up(loaded.stream.state().journal, lambda: True)
     with Loop(loaded.server.url, ["default"]) as loop:
         loop.turn(0)
@@ -137,7 +139,7 @@ def test_a_standby_is_of_no_use_after_a_reset_and_a_restore(idle, monkeypatch):
     monkeypatch.setattr("recstore_worker.follower._NOTICED_SECONDS", 0)
     idle.push("u", "A")
     idle.stand_in()
-    path, follower = Path("saved"), Follower(idle.stream)
+    path, follower = Path("saved"), Follower(idle.stream, "standby")
     back_up(idle.stream, path, lambda _: None)
     for _ in range(2):
         follower.keep_up(idle.stream.state().journal, lambda: not follower.is_warm)

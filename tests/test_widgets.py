@@ -159,6 +159,7 @@ def test_counts_and_click_rates_reach_every_interface(store, web):
     assert status["via"] == {"a": counts, odd: {"impression": 10}, "mail": {"view": 1}}
     assert status["via_rates"]["a"]["interval"] == pytest.approx([0.0343, 0.1375], abs=1e-4)
     report = {"counts": counts, "click_rate": status["via_rates"]["a"], "days": {today: counts}}
+    report["daily_rates"] = {today: report["click_rate"]}
     assert web.get("/via", days=1)["via"]["a"] == store.json("via")["a"] == report
     assert status["via_days"]["a"] == {today: counts}
     assert "7.00% (3.43% to 13.75%)" in store.cli("status").stdout
@@ -181,6 +182,14 @@ def test_labels_and_days_are_bounded():
         via.count("label 0", VIEW, day * DAY_MS)
     ((label, tally),) = via.tallies.items()
     assert (label, tally.total, len(tally.days)) == ("label 0", {"view": 200}, DAYS_KEPT)
+
+
+def test_an_event_counts_on_its_own_day_while_that_is_kept():
+    via = Via({})
+    for day in (100, 99, 11, 10):
+        via.count("home", VIEW, 100 * DAY_MS, day * DAY_MS + 5)
+    days = {day: counts["view"] for day, counts in via.tallies["home"].days.items()}
+    assert days == {"1970-04-11": 2, "1970-04-10": 1, "1970-01-12": 1}
 
 
 def test_there_is_no_rate_where_impressions_are_missing():

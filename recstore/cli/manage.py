@@ -82,7 +82,8 @@ def _print_via(counts: dict[str, dict[str, int]], title: str | None) -> None:
 def _described(worker: dict[str, Any]) -> str:
     role = "active" if worker["active"] else "warm" if "warm" in worker else "standing by"
     error = f"; last error: {worker['error']}" if "error" in worker else ""
-    return f"{worker['name']} ({role}{error})"
+    share = f", {worker['share']:.0%} of the refreshing" if "share" in worker else ""
+    return f"{worker['name']} ({role}{share}{error})"
 
 
 @command(_PANEL)

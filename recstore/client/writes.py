@@ -7,14 +7,15 @@ from itertools import islice
 from typing import Any
 
 from recstore.domain.events import Event, parse_event
-from recstore.domain.settings import Stage, canonical
+from recstore.domain.settings import Settings, Stage, canonical
 from recstore.errors import InvalidInput
 from recstore.store.formats.entries import EVENTS_PER_ENTRY, Entry, Instruction, pack_events
 from recstore.store.formats.records import decode_stamps
 from recstore.store.hashes import Scan
+from recstore.store.keys import Keys
 from recstore.store.outbox import Outbox
 from recstore.store.plans import BREATHE, Plan
-from recstore.store.state import read_state
+from recstore.store.state import State, read_state
 
 _ID_COLUMNS = ("user", "item", "into")
 
@@ -60,18 +61,22 @@ def configure(
 ) -> Plan[str]:
     state = yield from read_state(outbox.keys, brief=True)
     settings = state.settings.updated(changes, preset)
-    if not confirm and (span := settings.newly_expired(state.settings, state.now)):
-        settings.refuse_to_drop((yield from _count_between(outbox.keys.records, *span)))
+    if not confirm:
+        settings.refuse_to_drop((yield from count_dropped(outbox.keys, settings, state)))
     values = settings.flat()
     checked = {key: values.get(key) for key in map(canonical, changes)}
     instruction = Instruction(name="configure", changes=checked, preset=preset, confirm=confirm)
     return (yield from outbox.instruct(instruction, settings.outdates(state.settings) < Stage.NONE))
 
 
-def _count_between(records: str, since: int, before: int) -> Plan[int]:
-    scan, counts = Scan(records), {}  # by user, since a scan may meet one twice
+def count_dropped(keys: Keys, settings: Settings, state: State) -> Plan[int]:
+    """The records that these settings would drop, and the present ones keep."""
+    if not (span := settings.newly_expired(state.settings, state.now)):
+        return 0
+    (since, before), scan, counts = span, Scan(keys.records), {}
     while not scan.is_done:
         for user, stored in (yield from scan.next_page()).items():
             stamps = decode_stamps(stored)
-            counts[user] = bisect_left(stamps, before) - bisect_left(stamps, since)
+            if count := bisect_left(stamps, before) - bisect_left(stamps, since):
+                counts[user] = count  # by user, since a scan may meet one twice
     return sum(counts.values())

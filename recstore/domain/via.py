@@ -18,7 +18,7 @@ class Tally(NamedTuple):
     total: dict[str, int]
     """By meaning, since the label came into use."""
     days: dict[str, dict[str, int]]
-    """By the UTC date of queueing."""
+    """By UTC date."""
 
     def is_alive(self, now: int) -> bool:
         return max(self.days) >= first_day(now, DAYS_KEPT)
@@ -32,14 +32,17 @@ class Via:
         self.unsaved: set[str] = set()
         self._day_number, self._day = 0, ""
 
-    def count(self, label: str, sense: Sense, queued: int) -> None:
+    def count(self, label: str, sense: Sense, queued: int, given: int | None = None) -> None:
+        """On the day of the event's own time if that day is kept, and else on that of queueing."""
         if queued // _DAY_MS != self._day_number:
             self._start_day(queued)
         if label not in self.tallies and len(self.tallies) - (OTHER in self.tallies) >= MAX_LABELS:
             label = OTHER
         tally = self.tallies.setdefault(label, Tally({}, {}))
         name = "impression" if sense.is_impression else sense.meaning
-        for counts in (tally.total, tally.days.setdefault(self._day, {})):
+        is_earlier = given is not None and 0 < self._day_number - given // _DAY_MS < DAYS_KEPT
+        day = first_day(given, 1) if given and is_earlier else self._day
+        for counts in (tally.total, tally.days.setdefault(day, {})):
             counts[name] = counts.get(name, 0) + 1
         if len(tally.days) > DAYS_KEPT:
             del tally.days[min(tally.days)]

@@ -15,6 +15,7 @@ from starlette.types import ASGIApp
 
 from recstore.client.aio import AsyncClient
 from recstore.http import schemas
+from recstore.http.console_routes import add_lookups, add_settings
 from recstore.http.guards import OPEN_PATHS, Guard
 from recstore.http.metrics import Latencies, Scrape, read_samples
 from recstore.http.router import Reply, Router, failure
@@ -22,7 +23,15 @@ from recstore.http.routes import add_lists, add_other_reads, add_writes
 
 _STATIC = Path(__file__).parent / "static"
 _CONSOLE_POLICY = "default-src 'self'; img-src data:; frame-ancestors 'none'; base-uri 'none'"
+_ALWAYS_ASK = {"Cache-Control": "no-cache"}  # or a browser could mix two releases' files
 _ERROR = {"content": {"application/json": {"schema": schemas.Error.model_json_schema()}}}
+
+
+class _ConsoleFiles(StaticFiles):
+    def file_response(self, *given: Any, **named: Any) -> Response:
+        response = super().file_response(*given, **named)
+        response.headers.update(_ALWAYS_ASK)
+        return response
 
 
 def create_app(clients: Mapping[str, AsyncClient], key: str | None) -> ASGIApp:
@@ -36,10 +45,10 @@ def create_app(clients: Mapping[str, AsyncClient], key: str | None) -> ASGIApp:
         exception_handlers={HTTPException: _as_json},
     )
     router = Router(app, clients, latencies := Latencies())
-    for add in (add_lists, add_other_reads, add_writes):
+    for add in (add_lists, add_other_reads, add_writes, add_lookups, add_settings):
         add(router)
 
-    @router.get("/namespaces", schemas.NoQuery, schemas.Namespaces)
+    @router.read("/namespaces", schemas.NoQuery, schemas.Namespaces)
     async def namespaces(*_: object) -> Any:
         """Those that this server was started with."""
         return {"namespaces": list(clients)}
@@ -53,10 +62,10 @@ def create_app(clients: Mapping[str, AsyncClient], key: str | None) -> ASGIApp:
 
     @app.get("/", include_in_schema=False)
     def console() -> Response:
-        headers = {"Content-Security-Policy": _CONSOLE_POLICY}
+        headers = {"Content-Security-Policy": _CONSOLE_POLICY, **_ALWAYS_ASK}
         return FileResponse(_STATIC / "index.html", headers=headers)
 
-    app.mount("/static", StaticFiles(directory=_STATIC))
+    app.mount("/static", _ConsoleFiles(directory=_STATIC))
     if key:
         schema = app.openapi()
         schema["components"]["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer"}}

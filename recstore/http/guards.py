@@ -27,10 +27,12 @@ class Guard:
 
     def _refusal(self, scope: Scope) -> JSONResponse | None:
         headers, path = dict(scope["headers"]), scope["path"]
+        if path.startswith("/static/"):
+            return None  # they hold no data, and the console can then show why it is refused
         if self._key:
             scheme, _, key = headers.get(b"authorization", b"").partition(b" ")
             is_right = scheme.lower() == b"bearer" and secrets.compare_digest(key, self._key)
-            if is_right or path in OPEN_PATHS or path.startswith("/static/"):
+            if is_right or path in OPEN_PATHS:
                 return None
             cause = "send the header `Authorization: Bearer <RECSTORE_API_KEY>`"
             return JSONResponse({"error": cause}, 401, {"WWW-Authenticate": "Bearer"})
@@ -41,7 +43,11 @@ class Guard:
             cause = "the Host is not this machine; set RECSTORE_API_KEY to serve other names"
             return JSONResponse({"error": cause}, 403)
         origin, site = headers.get(b"origin"), headers.get(b"sec-fetch-site", b"none")
-        is_foreign = origin is not None and origin.decode("latin-1") != f"http://{host}"
+        own = (f"http://{host}", f"https://{host}")
+        is_foreign = origin is not None and origin.decode("latin-1") not in own
         if is_foreign or (site not in _OWN_SITE and path != "/"):
-            return JSONResponse({"error": "pages from other sites may not use this API"}, 403)
+            cause = (
+                "pages from other sites may not use this API; behind a proxy, set RECSTORE_API_KEY"
+            )
+            return JSONResponse({"error": cause}, 403)
         return None

@@ -28,7 +28,7 @@ log = logging.getLogger(__name__)
 
 MAX_BODY_BYTES = 4 * 2**20
 _LONGEST_NAME_SHOWN = 64
-_JSON_PARAMETERS = ("where", "max_per")
+_JSON_PARAMETERS = ("where", "max_per", "changes")
 
 
 class Reply(NamedTuple):
@@ -72,8 +72,14 @@ class Router:
         self, path: str, query: _Model, response: type[BaseModel]
     ) -> Callable[[_Handler], Any]:
         """By GET, and by POST with the parameters as a JSON body."""
-        posted = self._adding("POST", path, query, "parameters", response_model=response)
+        posted = self.write(path, query, response)
         return lambda handler: posted(self.get(path, query, response)(handler))
+
+    def write(
+        self, path: str, query: _Model, response: type[BaseModel]
+    ) -> Callable[[_Handler], _Handler]:
+        """Only by POST, with the parameters as a JSON body."""
+        return self._adding("POST", path, query, "parameters", response_model=response)
 
     def post(
         self, path: str, query: _Model, schema: dict[str, Any], **options: Any

@@ -20,8 +20,9 @@ def _from_json(raw: Any) -> Any:
         raise ValueError(f"is not JSON: {error}") from None
 
 
-_Id = Annotated[str, PlainValidator(parse_id, json_schema_input_type=str | int)]
-_Object = Annotated[dict[str, Any] | None, BeforeValidator(_from_json)]
+Id = Annotated[str, PlainValidator(parse_id, json_schema_input_type=str | int)]
+FROM_JSON = BeforeValidator(_from_json)
+_Object = Annotated[dict[str, Any] | None, FROM_JSON]
 
 
 def _listed(description: str) -> Any:
@@ -33,11 +34,11 @@ class NoQuery(BaseModel):
 
 
 class UserQuery(NoQuery):
-    user: _Id
+    user: Id
 
 
 class ItemQuery(NoQuery):
-    item: _Id
+    item: Id
 
 
 class ExplainQuery(UserQuery, ItemQuery):
@@ -66,8 +67,8 @@ class SimilarUsersQuery(UserQuery, CountQuery):
 
 class ListQuery(CountQuery):
     offset: int = Field(default=0, ge=0, le=MAX_OFFSET)
-    exclude: list[_Id] = _listed("Items to leave out.")
-    tag: list[_Id] = _listed("Keep items with any of these tags.")
+    exclude: list[Id] = _listed("Items to leave out.")
+    tag: list[Id] = _listed("Keep items with any of these tags.")
     where: _Object = Field(default=None, description='JSON, such as {"price": {"lt": 50}}.')
     max_per: _Object = Field(default=None, description='JSON, such as {"brand": 2}.')
 
@@ -85,7 +86,7 @@ class AgainQuery(UserQuery, ListQuery):
 
 
 class UnseenQuery(ListQuery):
-    user: _Id | None = Field(default=None, description="Whose own items are left out.")
+    user: Id | None = Field(default=None, description="Whose own items are left out.")
     include_seen: bool = False
     exclude_seen: list[str] = _listed("Of the user's items, leave out only those of these types.")
 
@@ -99,9 +100,9 @@ class PopularQuery(UnseenQuery):
 
 
 class RecommendQuery(UnseenQuery):
-    visit: list[_Id] = _listed("Items viewed, oldest first, scored in place of a history.")
-    item: list[_Id] = _listed("A basket, scored in place of a history.")
-    friend: list[_Id] = _listed("Rank what these users like.")
+    visit: list[Id] = _listed("Items viewed, oldest first, scored in place of a history.")
+    item: list[Id] = _listed("A basket, scored in place of a history.")
+    friend: list[Id] = _listed("Rank what these users like.")
     fallback: bool = Field(default=True, description="Fill a short list with popular items.")
 
 
@@ -173,6 +174,7 @@ class Worker(BaseModel):
     active: bool
     warm: bool = Field(default=False, description="It follows the active one, and shares its work.")
     error: str | None = Field(default=None, description="Its latest, until it makes progress.")
+    share: float | None = Field(default=None, description="Of recent refreshing, among several.")
 
 
 class TypeCount(BaseModel):
@@ -200,6 +202,7 @@ class Label(BaseModel):
     counts: _Counts
     click_rate: ClickRate | None
     days: dict[str, _Counts]
+    daily_rates: dict[str, ClickRate]
 
 
 class Via(BaseModel):

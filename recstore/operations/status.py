@@ -4,7 +4,7 @@ from collections import Counter
 from typing import Any
 
 from recstore.domain.via import DAYS_KEPT, Tally, click_rate, first_day
-from recstore.operations.types import described_types
+from recstore.operations.types import described_types, read_type_counts
 from recstore.store.formats.letters import decode_letter
 from recstore.store.formats.via import decode_tallies
 from recstore.store.hashes import Scan
@@ -17,11 +17,10 @@ _DAYS_SHOWN = 7
 
 
 def status(keys: Keys) -> Plan[dict[str, Any]]:
-    state, types = (yield from read_state(keys, False)), (yield from Scan(keys.types).rest())
-    counts = {name.decode(): int(count) for name, count in types.items()}
+    state, counts = (yield from read_state(keys, False)), (yield from read_type_counts(keys))
     (letters,) = yield [("XREVRANGE", keys.rejects, "+", "-", "COUNT", _REJECTS_SHOWN)]
     tallies = yield from read_tallies(keys, state.now)
-    since = first_day(state.now, _DAYS_SHOWN)
+    since, is_shared = first_day(state.now, _DAYS_SHOWN), len(state.workers) > 1
     return {
         "namespace": keys.namespace,
         "users": state.users,
@@ -43,6 +42,7 @@ def status(keys: Keys) -> Plan[dict[str, Any]]:
             {"name": name, "active": name == state.holder}
             | ({"warm": True} if is_warm and name != state.holder else {})
             | ({"error": error} if error else {})
+            | ({"share": state.shares.get(name, 0.0)} if state.shares and is_shared else {})
             for name, _, error, is_warm in state.workers
         ],
         "types": described_types(counts, state.settings),
@@ -61,7 +61,12 @@ def via_report(keys: Keys, days: int = DAYS_KEPT) -> Plan[dict[str, Any]]:
     for label, tally in (yield from read_tallies(keys, now)).items():
         if shown := _days_since(tally, first_day(now, days)):
             counts = dict(sum(map(Counter, shown.values()), Counter[str]()))
-            report[label] = {"counts": counts, "click_rate": click_rate(counts), "days": shown}
+            report[label] = {
+                "counts": counts,
+                "click_rate": click_rate(counts),
+                "days": shown,
+                "daily_rates": {day: rate for day in shown if (rate := click_rate(shown[day]))},
+            }
     return report
 
 

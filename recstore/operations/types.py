@@ -4,6 +4,14 @@ from collections.abc import Mapping
 from typing import Any
 
 from recstore.domain.settings import Settings
+from recstore.store.hashes import Scan
+from recstore.store.keys import Keys
+from recstore.store.plans import Plan
+
+
+def read_type_counts(keys: Keys) -> Plan[dict[str, int]]:
+    stored = yield from Scan(keys.types).rest()
+    return {name.decode(): int(count) for name, count in stored.items()}
 
 
 def described_types(counts: Mapping[str, int], settings: Settings) -> dict[str, dict[str, Any]]:

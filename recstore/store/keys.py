@@ -40,6 +40,7 @@ class Keys:
         self.popular = prefix + "popular"
         self.ranking = prefix + "ranking"
         self.latest = prefix + "latest"
+        self.recent = prefix + "recent"
         self.via = prefix + "via"
         self.visible = prefix + "visible"
         self.fresh = prefix + "fresh"

@@ -4,6 +4,8 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any, NamedTuple
 
+import orjson
+
 from recstore.domain.settings import Settings
 from recstore.store.formats import FORMAT, newer_format
 from recstore.store.formats.entries import Position, queued_at
@@ -57,6 +59,8 @@ class State:
     holder: str | None
     """The worker that holds the lease, unless it is failing."""
     workers: list[WorkerState]
+    shares: dict[str, float]
+    """By worker: its part of the lists that the latest rounds refreshed."""
     users: int
     items: int
     interactions: int
@@ -123,6 +127,7 @@ def read_state(keys: Keys, brief: bool) -> Plan[State]:
         lost=max(0, number("entries_added") - waiting - progress.entries),
         holder=holder,
         workers=workers,
+        shares=orjson.loads(view.get("shares", b"{}")),
         users=number("users"),
         items=number("items"),
         interactions=number("interactions"),

@@ -32,8 +32,8 @@ _LINES_PER_READ = 1000
 class Follower:
     """Its methods may be called from several threads."""
 
-    def __init__(self, stream: Stream) -> None:
-        self._stream, self._lock = stream, threading.Lock()
+    def __init__(self, stream: Stream, name: str) -> None:
+        self._stream, self._name, self._lock = stream, name, threading.Lock()
         self._mirror: Mirror | None = None
         self._head = self._told = Head()
         """The last line that was read, and the last that it has heard of."""
@@ -157,7 +157,7 @@ class Follower:
             each = zip(hashes[changed].tolist(), names_of(recs.owners, changed), lists, strict=True)
             if not self._ask("put", *(part for user in each for part in user)):
                 return
-        self._ask("done", share)
+        self._ask("done", share, self._name)
         self._ticket = ""
 
     def _ask(self, *words: Argument) -> Any:

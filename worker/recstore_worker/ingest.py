@@ -108,7 +108,7 @@ class Ingest:
         self._committer.progress.applied += 1
         if event.via:
             sense = stored.engine.settings.sense(event.type or DEFAULT_TYPE)
-            stored.via.count(event.via, sense, queued)
+            stored.via.count(event.via, sense, queued, event.given_time(queued))
 
     def _obey(
         self, instruction: Instruction, position: Position, queued: int, outcome: Outcome

@@ -53,7 +53,7 @@ class Loop:
         self._connection, self._health = Connection(url, tag=namespaces[0]), Health()
         self._streams = {name: Stream(self._connection, Keys(name)) for name in namespaces}
         all_keys = [stream.keys for stream in self._streams.values()]
-        self._followers = {n: Follower(s) for n, s in self._streams.items() if me.is_warm}
+        self._followers = {n: Follower(s, me.name) for n, s in self._streams.items() if me.is_warm}
         self.leases = Leases(self._connection, all_keys, me, self._health, self._followers)
         self._beat = self.leases.latest
         self._loaded: dict[str, Namespace] = {}

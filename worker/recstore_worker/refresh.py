@@ -15,7 +15,7 @@ from recstore_worker.commit import Committer
 from recstore_worker.pacing import Pacing
 from recstore_worker.publish import Publisher
 from recstore_worker.recover import Recovery
-from recstore_worker.shares import SharedRound
+from recstore_worker.shares import SharedRound, Workload
 from recstore_worker.stored import Stored
 
 _LEAST_USERS_TO_SHARE = 500
@@ -54,6 +54,7 @@ class Refresher:
         self._round = self._to_search = NOTHING
         self._shared: SharedRound | None = None
         self._withdrawn: list[str] = []
+        self._workload = Workload()
         self._covers, self._is_in_round, self._slice_size = committer.visible, False, 64
         self._polled_at, self._ended_at = -math.inf, pacing.clock()
         self.needs_round = self.wants_share = False
@@ -89,6 +90,7 @@ class Refresher:
     def stop_sharing(self) -> None:
         if shared := self._shared:
             self._shared, self._round = None, np.concatenate([self._round, shared.end()])
+            self._workload.this_round += shared.done_by_others
 
     def finish(self) -> None:
         """For everyone, and alone."""
@@ -107,6 +109,7 @@ class Refresher:
         elif len(self._round):
             users, self._round = np.split(self._round, [self._slice_size])
             publisher.recs.refresh(self._writer, publisher.view, users)
+            self._workload.this_round[self._writer.holder] += len(users)
             self._slice_size = self._pacing.next_slice_size(len(users), started)
         elif self._shared and self.wants_share:
             self._round, self.wants_share = self._shared.take_share(), False
@@ -133,12 +136,14 @@ class Refresher:
     def _end_round(self) -> None:
         stale, self._ended_at = self._stale, self._pacing.clock()
         self._is_hurried &= stale.is_in_lap
+        self._workload.end_round(self._writer)
         fresh = START if stale.is_in_lap else self._lap_covers if stale.has_any else self._covers
         self._committer.reach_fresh(self._covers, fresh, not (stale.has_any or self.needs_round))
 
     def _start_round(self, is_final: bool) -> None:
         stale, engine = self._stale, self._stored.engine
         users, withdrawn = self._publisher.start_round()
+        self._stored.save_recent_users()
         self._covers, self.needs_round = self._committer.visible, False
         stale.mark(users, True)
         is_all = is_final or self._pacing.is_eager

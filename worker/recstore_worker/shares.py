@@ -1,10 +1,12 @@
 """A round that the holder has split among the workers. Each RQ job takes one share."""
 
 import secrets
+from collections import Counter, deque
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+import orjson
 
 from recstore.domain.rows import Array
 from recstore.model.arrays import NOTHING
@@ -15,6 +17,7 @@ from recstore.store.writer import Writer
 from recstore_worker.mirror import Mirror
 
 _PATIENCE_SECONDS = 2.5
+_ROUNDS_COMPARED = 10
 
 
 def short_hashes(hashes: Array) -> Array:
@@ -34,6 +37,21 @@ def end_round(writer: Writer) -> None:
         writer.command("UNLINK", key)
 
 
+class Workload:
+    """Who refreshed how many lists in the latest rounds."""
+
+    def __init__(self) -> None:
+        self.this_round = Counter[str]()
+        self._rounds = deque[Counter[str]](maxlen=_ROUNDS_COMPARED)
+
+    def end_round(self, writer: Writer) -> None:
+        if self.this_round.total():
+            self._rounds.append(self.this_round)
+            self.this_round, done = Counter(), sum(self._rounds, Counter[str]())
+            shares = {name: round(count / done.total(), 3) for name, count in done.items()}
+            writer.note("shares", orjson.dumps(shares))
+
+
 class SharedRound:
     def __init__(
         self,
@@ -48,6 +66,7 @@ class SharedRound:
         self.ticket, hashes = secrets.token_hex(8), short_hashes(mirror.hashes()[users])
         self._left = {share: users[hashes % workers == share] for share in range(workers)}
         self._steps, self._stepped_at = b"", clock()
+        self.done_by_others = Counter[str]()
         for share in self._left:
             listed = hashes[hashes % workers == share].tobytes()
             writer.command("HSET", stream.keys.round, f"users:{share}", listed, size=len(listed))
@@ -67,8 +86,9 @@ class SharedRound:
         steps, *done = self._stream.connection.call(
             "HMGET", key, "steps", *(f"done:{n}" for n in shares)
         )
-        for share in (share for share, is_done in zip(shares, done, strict=True) if is_done):
-            del self._left[share]
+        for share, worker in zip(shares, done, strict=True):
+            if worker:
+                self.done_by_others[worker.decode()] += len(self._left.pop(share))
         if steps != self._steps:
             self._steps, self._stepped_at = steps, self._clock()
         return not self._left or self._clock() > self._stepped_at + _PATIENCE_SECONDS

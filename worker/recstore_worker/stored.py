@@ -8,7 +8,7 @@ import numpy as np
 from recstore.domain.events import DEFAULT_TYPE
 from recstore.domain.rows import Array, names_of
 from recstore.domain.rules import Contents
-from recstore.domain.stamps import QueueClock
+from recstore.domain.stamps import NO_STAMP, QueueClock, time_of
 from recstore.domain.tombstones import Tombstones
 from recstore.domain.via import Via
 from recstore.model.arrays import grown, runs
@@ -26,6 +26,7 @@ from recstore_worker.rejects import Rejects
 
 _RECORDS_PER_SLICE = 20_000
 _VALUES_PER_SLICE = 2000
+_RECENT_USERS = 12
 
 
 class Stored:
@@ -82,6 +83,9 @@ class Stored:
         users = engine.take_unsaved_users()
         for _ in self._save_records(users, True):
             pass
+        # At once, since an erasure must leave the id nowhere.
+        if len(gone := users[engine.ledger.records.arena.size[users] == 0]):
+            self._writer.each("HDEL", self._writer.keys.recent, names_of(engine.users, gone))
         if scopes := contents.tombstones.take_unsaved():
             self._save_tombstones(scopes)
         if contents.unsaved_details:
@@ -97,6 +101,17 @@ class Stored:
             tallies = [encode_tally(self.via.tallies.get(label)) for label in labels]
             self._writer.put(self._writer.keys.via, labels, tallies)
             self.via.unsaved.clear()
+
+    def save_recent_users(self) -> None:
+        engine, key = self.engine, self._writer.keys.recent
+        stamps = engine.ledger.latest_stamps(len(engine.users))
+        users = (stamps >= NO_STAMP).nonzero()[0]
+        if len(users) > _RECENT_USERS:
+            users = users[stamps[users].argpartition(-_RECENT_USERS)[-_RECENT_USERS:]]
+        times = [b"%d" % time for time in time_of(stamps[users])]
+        with self._writer.atomically():
+            self._writer.command("UNLINK", key)
+            self._writer.put(key, names_of(engine.users, users), times)
 
     def _save_settings(self) -> None:
         if self.engine.settings is not self._saved_settings:

@@ -1,7 +1,8 @@
 #!lua flags=allow-oom
 -- A worker's part in a round of refreshing. Returns nothing once the round is over or its holder
 -- has gone, so that a worker which was paused never writes over what came later.
--- ARGV after the ticket: "take"; or "done" and a share; or "put" and hash, user, list for each.
+-- ARGV after the ticket: "take"; or "done", a share and the worker; or "put", and for each user
+-- their hash, id and list.
 local round, acted, recs, state = KEYS[1], KEYS[2], KEYS[3], KEYS[4]
 local ticket, action = ARGV[1], ARGV[2]
 
@@ -15,7 +16,7 @@ if action == 'take' then
   local users = redis.call('HGET', round, 'users:' .. share)
   return users and { share, users }
 elseif action == 'done' then
-  return redis.call('HSET', round, 'done:' .. ARGV[3], 1)
+  return redis.call('HSET', round, 'done:' .. ARGV[3], ARGV[4])
 end
 for at = 3, #ARGV, 3 do
   -- Whoever has acted since the round began has a newer list already.
