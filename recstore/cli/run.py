@@ -32,8 +32,7 @@ def demo(session: Session) -> None:
     session.namespaces = ["demo"]
     client, user = session.client, demo_shop.SHOPPER
     with _child_worker(session) as child:
-        note("Starting a worker. The very first start compiles its kernels, in about 15 seconds.")
-        client.push_many(demo_shop.events())
+        note("Starting a worker. The very first start compiles its kernels, in about 30 seconds.")
         receipt = client.remove(user, demo_shop.PURCHASE)  # undoes the last run
         while True:
             try:
@@ -41,6 +40,8 @@ def demo(session: Session) -> None:
                 break
             except WaitTimeout:
                 _check_alive(child)
+        if not client.stream.connection.call("EXISTS", client.stream.keys.via):  # a first run
+            client.push_many(demo_shop.events(int(time.time())))
         client.wait()
         before, started = client.recommend(user, 5), time.perf_counter()
         client.wait(client.push(user, demo_shop.PURCHASE, type="purchase"))
@@ -55,7 +56,7 @@ def demo(session: Session) -> None:
         print_list(
             f"In a synthetic shop, {user} has looked at coffee gear, and is offered:", before
         )
-        bought = demo_shop.TITLES[demo_shop.PURCHASE]
+        bought = demo_shop.PURCHASE_TITLE
         print_list(f"{user} buys a {bought}. {milliseconds:.1f} ms later the list is:", after)
         say("\nTo explore it in the console, run `recstore up --namespace demo`,")
         say(f"and open http://127.0.0.1:8000/#user={user}")
