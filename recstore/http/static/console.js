@@ -1,122 +1,109 @@
-// Looking up users and items, and pushing events.
+// Draws the page from the state: a header, and the view that the address names.
 
-import { monitor } from "./monitor.js";
-import { api, byId, element, fill, showError } from "./page.js";
+import { render } from "./vendor/preact.js";
+import { AddressForm, Choice, Field, html, submitting } from "./parts.js";
+import { ask, readAgain, sendDueReads } from "./reads.js";
+import { at, changed, go, linkTo, onChange, state } from "./state.js";
+import { Health, askStatus, sampleStatus } from "./status.js";
+import { Item } from "./views/item.js";
+import { Overview } from "./views/overview.js";
+import { Settings } from "./views/settings.js";
+import { Types } from "./views/types.js";
+import { User } from "./views/user.js";
+import { Widgets } from "./views/widgets.js";
 
-const HISTORY_SHOWN = 200;
-const REASONS_SHOWN = 4;
-const field = (form, name) => byId(`${form}-form`).elements.namedItem(name);
+const TICK_MS = 250;
+const PAGES = new Map([
+  ["", ["Overview", Overview]],
+  ["widgets", ["Widgets", Widgets]],
+  ["types", ["Event types", Types]],
+  ["settings", ["Settings", Settings]],
+]);
 
-const guarded = (action) => async (event) => {
-  event?.preventDefault();
-  try {
-    await action();
-    showError("");
-  } catch (error) {
-    showError(error.message);
+function currentView() {
+  if (at("user")) return [`User ${at("user")}`, User];
+  if (at("item")) return [`Item ${at("item")}`, Item];
+  return PAGES.get(at("view")) ?? PAGES.get("");
+}
+
+/** While it stays the same, so do the focus and what the writes have said. */
+const subject = () => JSON.stringify([at("namespace"), currentView()[0]]);
+
+function Namespace() {
+  const served = ask("namespaces", {}, { every: 60 }).data?.namespaces;
+  if (!served) return null;
+  const chosen = at("namespace") || served[0];
+  const options = [...new Set([chosen, ...served])].sort().map((name) => [name, name]);
+  const choose = (event) => go(linkTo({ namespace: event.target.value, view: at("view") }));
+  return html`<form data-address>
+    <${Choice} aria-label="Namespace" value=${chosen} options=${options} onChange=${choose} />
+  </form>`;
+}
+
+function Header() {
+  const tab = ([view, [title, View]]) =>
+    html`<a href=${linkTo({ view })} aria-current=${View === currentView()[1] ? "page" : undefined}>${title}</a>`;
+  return html`<header>
+    <span class="logo">rec<span>store</span></span>
+    <${Namespace} /> <${Health} />
+    <nav>${[...PAGES].map(tab)}</nav>
+    <${AddressForm} class="lookup" link=${linkTo}>
+      <input name="user" aria-label="User id" placeholder="User id" autocomplete="off" required />
+      <button aria-label="Look up the user">Go</button>
+    <//>
+    <${AddressForm} class="lookup" link=${({ item }) => linkTo({ item, find: "1" })}>
+      <input name="item" aria-label="Item id or title" placeholder="Item id or title" autocomplete="off" required />
+      <button aria-label="Look up the item">Go</button>
+    <//>
+  </header>`;
+}
+
+function Lock() {
+  const unlock = ({ key }) => {
+    sessionStorage.setItem("key", (state.key = key.trim()));
+    state.reads.clear();
+    readAgain();
+  };
+  const odd = state.key.match(/[^ -~]|^["']/u)?.[0];
+  return html`<h1 tabindex="-1">This server needs its API key</h1>
+    <form class="card full fields" onSubmit=${submitting(unlock)}>
+      <${Field} label="API key" name="key" type="password" required />
+      <button>Unlock</button>
+      ${state.key && askStatus().error?.isRefusal && html`<p class="notice bad" role="alert">
+        That key is wrong. ${odd && `It has the character ${odd}, which may have come with copying it.`}
+      </p>`}
+    </form>`;
+}
+
+function draw() {
+  const [title, View] = currentView();
+  const { error } = askStatus();
+  sampleStatus();
+  render(
+    html`<${Header} />
+      ${error && !state.isLocked && html`<p id="outage" class="notice bad" role="alert">${error.message}</p>`}
+      <main>${state.isLocked ? html`<${Lock} />` : html`<${View} key=${subject()} />`}</main>`,
+    document.body,
+  );
+  document.title = `${title} · recstore`;
+  sendDueReads();
+}
+
+function followAddress() {
+  const before = { subject: subject(), namespace: at("namespace") };
+  state.address = new URLSearchParams(location.hash.slice(1));
+  if (at("namespace") !== before.namespace) state.samples = [];
+  if (subject() !== before.subject) state.writes.clear();
+  changed();
+  for (const form of document.querySelectorAll("[data-address]")) form.reset();
+  // A link that goes with its view would take the focus with it. A choice stays, for the arrow keys.
+  const isChoosing = document.activeElement.matches("header select");
+  if (document.activeElement === document.body || (subject() !== before.subject && !isChoosing)) {
+    document.querySelector("h1").focus({ preventScroll: subject() === before.subject });
   }
-};
-
-function link(text, className, action) {
-  const button = element("button", `link ${className}`, text);
-  button.addEventListener("click", guarded(action));
-  return button;
 }
 
-function itemLink({ item, title }) {
-  return Object.assign(link(title ?? item, "name", () => showItem(item)), { title: item });
-}
-
-function scoreRow(result, score, best, ...extras) {
-  const filled = element("i", "");
-  filled.style.width = `${(100 * score) / (best || 1)}%`;
-  const figure = element("span", "score", String(Number(score.toPrecision(4))));
-  const row = [itemLink(result), ...extras, element("span", "bar", filled), figure];
-  return element("li", "", element("div", "row", ...row));
-}
-
-async function toggleWhy(row, user, item) {
-  if (row.querySelector(".why")) return row.querySelector(".why").remove();
-  const { score, because } = await api("explain", { user, item });
-  const parts = because.slice(0, REASONS_SHOWN).map((p) => scoreRow(p, p.contribution, score));
-  const rest = because.length - parts.length;
-  const note = (text) => element("li", "empty", text);
-  row.append(element("ol", "why", note("Because of"), ...parts, rest > 0 && note(`and ${rest} more`)));
-}
-
-async function showUser(user, before = null) {
-  field("user", "user").value = field("push", "user").value = user;
-  const [history, { results }] = await Promise.all([
-    api("history", { user }),
-    api("recommendations", { user, tag: field("user", "tag").value }),
-  ]);
-  const records = history.results.slice(0, HISTORY_SHOWN).map((record) => {
-    const label = record.value === null ? record.type : `${record.type} ${record.value}`;
-    return element("li", "row", itemLink(record), element("span", "pill", label));
-  });
-  fill("history", records, "No records.");
-  const rows = results.map((result) => {
-    const isModel = result.source === "model";
-    const best = results.find((other) => other.source === result.source).score;
-    const row = scoreRow(
-      result,
-      result.score,
-      best,
-      before && !before.has(result.item) && element("span", "pill good", "new"),
-      isModel
-        ? link("why?", "", () => toggleWhy(row, user, result.item))
-        : element("span", "pill", "popular"),
-    );
-    return row;
-  });
-  fill("recommendations", rows, "Nothing to recommend.");
-}
-
-async function showItem(item) {
-  field("item", "item").value = item;
-  let heading = "Popular now";
-  if (item) {
-    field("push", "item").value = item;
-    const { title, tags, hidden } = await api("item", { item });
-    const labels = [...tags, ...(hidden ? ["hidden"] : [])];
-    heading = [`Similar to ${title ?? item}`, ...labels].join(" · ");
-  }
-  const { results } = await api(item ? "similar" : "popular", { item, n: 14 });
-  byId("item-heading").textContent = heading;
-  fill("neighbours", results.map((each) => scoreRow(each, each.score, results[0].score)), "None.");
-}
-
-async function push() {
-  const event = Object.fromEntries(new FormData(byId("push-form")));
-  const before = await api("recommendations", { user: event.user, tag: field("user", "tag").value });
-  byId("pushed").textContent = "waiting…";
-  const started = performance.now();
-  try {
-    await api("events", { wait: true }, event);
-  } finally {
-    byId("pushed").textContent = "";
-  }
-  const elapsed = Math.round(performance.now() - started);
-  const shown = new Set(before.results.map((result) => result.item));
-  await Promise.all([showUser(event.user, shown), showItem(event.item)]);
-  byId("pushed").textContent = `visible in ${elapsed} ms`;
-}
-
-async function open() {
-  const wanted = new URLSearchParams(location.hash.slice(1));
-  fill("history", [], "Look up a user.");
-  await showItem(wanted.get("item") ?? "");
-  if (wanted.get("user")) await showUser(wanted.get("user"));
-}
-
-const actions = {
-  user: () => showUser(field("user", "user").value),
-  item: () => showItem(field("item", "item").value),
-  key: () => (sessionStorage.setItem("key", field("key", "key").value), open()),
-  push,
-};
-for (const [form, action] of Object.entries(actions)) {
-  byId(`${form}-form`).addEventListener("submit", guarded(action));
-}
-monitor();
-guarded(open)();
+onChange(draw);
+addEventListener("hashchange", followAddress);
+setInterval(changed, TICK_MS);
+changed();
