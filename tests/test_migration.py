@@ -68,6 +68,25 @@ def test_the_format_1_fixture_opens_whole_wherever_the_migration_stops(start, cr
     assert_verified(store)
 
 
+def test_the_format_2_fixture_opens_whole(start):
+    store = opened(start, "format-2.rdb")
+    for _ in ("as stored", "after a worker has held it"):
+        assert items(store.recommend("u2", 1, where={"price": {"lt": 5}})) == ["B"]
+        assert items(store.next("A"))[0] == "B"
+        assert rows(store.history("u1")) == [
+            ("B", "ordered", 2.5, 30.0, 2),
+            ("A", "view", None, 10.0, 1),
+        ]
+        assert (items(store.again("u1")), items(store.latest())) == (["B"], ["日本"])
+        assert store.status()["rejected"] == 1
+        receipt = store.push("forgotten", "A", time=5)
+        store.stand_in()
+        store.wait(receipt)
+    assert (store.history("forgotten"), items(store.history("queued"))) == ([], ["A"])
+    assert store.redis.hexists(store.keys.via, "home")
+    assert_verified(store)
+
+
 class OldRelease:
     def __init__(self, folder):
         self._path = {"PYTHONPATH": f"{folder}{os.pathsep}{folder / 'worker'}"}

@@ -8,8 +8,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from recstore.domain.settings import Settings
-from recstore.model.ids import Ids
 from recstore.model import reference, reference_likes
+from recstore.model.ids import Ids
 from recstore.model.sources import SOURCES, base, candidates, counters
 from tests.generated import any_details, any_events, any_settings, crowd
 from tests.memory import InMemory
