@@ -12,13 +12,13 @@ BINARIES = {"chromium": ("chromium", "google-chrome"), "firefox": ("firefox-esr"
 expect.set_options(timeout=20_000)
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="package")  # its event loop would be in the way of other tests
 def playwright():
     with sync_playwright() as started:
         yield started
 
 
-@pytest.fixture(scope="session", params=BINARIES)
+@pytest.fixture(scope="package", params=BINARIES)
 def browser(request, playwright):
     binary = next(filter(None, map(shutil.which, BINARIES[request.param])), None)
     if not binary:

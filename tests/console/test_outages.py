@@ -65,6 +65,17 @@ def test_a_push_says_only_what_is_known(fragile, page):
     expect(page.get_by_label("Item", exact=True)).to_have_value("D")
 
 
+def test_a_write_is_followed_after_its_view_is_left(fragile, page):
+    page.goto(f"{fragile.web.url}/#view=settings&change=neighbours&to=7")
+    page.get_by_role("button", name="Apply").click()
+    expect(outcome(page)).to_contain_text("Queued")
+    expect(page.get_by_text("Cancel")).to_have_count(0)
+    page.get_by_role("link", name="Overview").click()
+    expect(page.locator("#left-writes")).to_contain_text("neighbours to 7. Queued")
+    fragile.stand_in()
+    expect(page.locator("#left-writes")).to_contain_text("neighbours to 7. Applied")
+
+
 def test_old_figures_are_not_shown_as_now(fragile, page):
     page.goto(fragile.web.url)
     expect(card(page, "First steps")).to_contain_text("recstore replay")

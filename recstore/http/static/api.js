@@ -10,9 +10,9 @@ export class Failure extends Error {
   }
 }
 
-export async function request(path, parameters = {}, { seconds = 10 } = {}) {
+export async function request(path, parameters = {}, { seconds = 10, namespace = at("namespace") } = {}) {
   const key = state.key;
-  const query = at("namespace") && `?${new URLSearchParams({ namespace: at("namespace") })}`;
+  const query = namespace && `?${new URLSearchParams({ namespace })}`;
   // A header holds bytes, and the server compares those of UTF-8.
   const bytes = String.fromCharCode(...new TextEncoder().encode(key));
   let response, text;

@@ -1,7 +1,7 @@
 // Draws the page from the state: a header, and the view that the address names.
 
 import { render } from "./vendor/preact.js";
-import { AddressForm, Choice, Field, html, submitting } from "./parts.js";
+import { Choice, Field, Input, html, submitting } from "./parts.js";
 import { ask, readAgain, sendDueReads } from "./reads.js";
 import { at, changed, go, linkTo, onChange, state } from "./state.js";
 import { Health, askStatus, sampleStatus } from "./status.js";
@@ -11,6 +11,7 @@ import { Settings } from "./views/settings.js";
 import { Types } from "./views/types.js";
 import { User } from "./views/user.js";
 import { Widgets } from "./views/widgets.js";
+import { LeftWrites, leave } from "./writes.js";
 
 const TICK_MS = 250;
 const PAGES = new Map([
@@ -30,13 +31,19 @@ function currentView() {
 const subject = () => JSON.stringify([at("namespace"), currentView()[0]]);
 
 function Namespace() {
-  const served = ask("namespaces", {}, { every: 60 }).data?.namespaces;
-  if (!served) return null;
-  const chosen = at("namespace") || served[0];
-  const options = [...new Set([chosen, ...served])].sort().map((name) => [name, name]);
+  const served = ask("namespaces", {}, { every: 60, namespace: "" }).data?.namespaces ?? [];
   const choose = (event) => go(linkTo({ namespace: event.target.value, view: at("view") }));
-  return html`<form data-address>
-    <${Choice} aria-label="Namespace" value=${chosen} options=${options} onChange=${choose} />
+  return html`<${Choice} aria-label="Namespace" value=${at("namespace") || (served[0] ?? "")} options=${served} onChange=${choose} />`;
+}
+
+function Lookup({ name, label, more }) {
+  const look = (fields, form) => {
+    go(linkTo({ ...fields, ...more }));
+    form.reset();
+  };
+  return html`<form class="lookup" onSubmit=${submitting(look)}>
+    <${Input} name=${name} aria-label=${label} placeholder=${label} required />
+    <button aria-label="Look up the ${name}">Go</button>
   </form>`;
 }
 
@@ -47,16 +54,12 @@ function Header() {
     <span class="logo">rec<span>store</span></span>
     <${Namespace} /> <${Health} />
     <nav>${[...PAGES].map(tab)}</nav>
-    <${AddressForm} class="lookup" link=${linkTo}>
-      <input name="user" aria-label="User id" placeholder="User id" autocomplete="off" required />
-      <button aria-label="Look up the user">Go</button>
-    <//>
-    <${AddressForm} class="lookup" link=${({ item }) => linkTo({ item, find: "1" })}>
-      <input name="item" aria-label="Item id or title" placeholder="Item id or title" autocomplete="off" required />
-      <button aria-label="Look up the item">Go</button>
-    <//>
+    <${Lookup} name="user" label="User id" />
+    <${Lookup} name="item" label="Item id or title" more=${{ find: "1" }} />
   </header>`;
 }
+
+const focusKey = (form) => void form?.elements.key.focus();
 
 function Lock() {
   const unlock = ({ key }) => {
@@ -66,7 +69,7 @@ function Lock() {
   };
   const odd = state.key.match(/[^ -~]|^["']/u)?.[0];
   return html`<h1 tabindex="-1">This server needs its API key</h1>
-    <form class="card full fields" onSubmit=${submitting(unlock)}>
+    <form class="card full fields" onSubmit=${submitting(unlock)} ref=${focusKey}>
       <${Field} label="API key" name="key" type="password" required />
       <button>Unlock</button>
       ${state.key && askStatus().error?.isRefusal && html`<p class="notice bad" role="alert">
@@ -75,32 +78,40 @@ function Lock() {
     </form>`;
 }
 
+/** If a drawing takes the focused element away, the focus stays as near to it as it can. */
+function keepingFocus(drawing) {
+  const trail = [];
+  for (let node = document.activeElement; node; node = node.parentElement) trail.push(node);
+  drawing();
+  if (trail[0].isConnected) return;
+  const near = trail.filter((node) => node.isConnected).map((node) => node.querySelector("h1, input, select, a, button"));
+  near.find(Boolean).focus({ preventScroll: true });
+}
+
 function draw() {
   const [title, View] = currentView();
   const { error } = askStatus();
   sampleStatus();
-  render(
-    html`<${Header} />
-      ${error && !state.isLocked && html`<p id="outage" class="notice bad" role="alert">${error.message}</p>`}
-      <main>${state.isLocked ? html`<${Lock} />` : html`<${View} key=${subject()} />`}</main>`,
-    document.body,
-  );
+  const page = html`
+    <${Header} />
+    ${error && !state.isLocked && html`<p id="outage" class="notice bad" role="alert">${error.message}</p>`}
+    <${LeftWrites} />
+    <main>${state.isLocked ? html`<${Lock} />` : html`<${View} key=${subject()} />`}</main>
+  `;
+  keepingFocus(() => render(page, document.body));
   document.title = `${title} · recstore`;
   sendDueReads();
 }
 
 function followAddress() {
-  const before = { subject: subject(), namespace: at("namespace") };
+  const [before, shown] = [state.address, subject()];
   state.address = new URLSearchParams(location.hash.slice(1));
-  if (at("namespace") !== before.namespace) state.samples = [];
-  if (subject() !== before.subject) state.writes.clear();
+  const hasMoved = (name) => before.get(name) !== state.address.get(name);
+  if (hasMoved("namespace")) state.samples = [];
+  if (subject() !== shown || hasMoved("change") || hasMoved("to")) [...state.writes.keys()].forEach(leave);
   changed();
-  for (const form of document.querySelectorAll("[data-address]")) form.reset();
-  // A link that goes with its view would take the focus with it. A choice stays, for the arrow keys.
-  const isChoosing = document.activeElement.matches("header select");
-  if (document.activeElement === document.body || (subject() !== before.subject && !isChoosing)) {
-    document.querySelector("h1").focus({ preventScroll: subject() === before.subject });
-  }
+  // The choice of a namespace keeps the focus, for the arrow keys.
+  if (subject() !== shown && !document.activeElement.matches("header select")) document.querySelector("h1").focus();
 }
 
 onChange(draw);

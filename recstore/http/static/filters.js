@@ -12,12 +12,12 @@ const FIELDS = {
   n: ["How many", "10"],
   offset: ["Skip", "0"],
 };
-const OWN_ITEMS = [
+const OWN_ITEMS = new Map([
   ["", "leave out"],
   ["purchase", "leave out only purchases"],
   ["cart,purchase", "leave out only carts and purchases"],
   ["allow", "allow"],
-];
+]);
 
 const listed = (name) => at(name).split(",").map((each) => each.trim()).filter(Boolean);
 
@@ -61,15 +61,19 @@ function UnknownNames() {
   </p>`);
 }
 
+const unfold = (details) => void details?.setAttribute("open", "");
+
 export function Filters({ ofOwnItems, children }) {
   const field = ([name, [label, placeholder]]) =>
     html`<${Field} label=${label} name=${name} value=${at(name)} placeholder=${placeholder} />`;
   const isUsed = [...Object.keys(FIELDS), "seen", "for"].some(at);
-  return html`<details class="card full" open=${isUsed || undefined}>
+  return html`<details class="card full" ref=${isUsed ? unfold : null}>
     <summary>Filters</summary>
     <${AddressForm} class="fields" link=${linkWith}>
       ${Object.entries(FIELDS).map(field)} ${children}
-      ${ofOwnItems && html`<label>The user's own items <${Choice} name="seen" value=${at("seen")} options=${OWN_ITEMS} /></label>`}
+      ${ofOwnItems && html`<label>
+        The user's own items <${Choice} name="seen" value=${at("seen")} options=${[...OWN_ITEMS.keys()]} labels=${OWN_ITEMS} />
+      </label>`}
       <button>Apply</button>
     <//>
     <div role="status">${isFiltered() && html`<${UnknownNames} />`}</div>

@@ -80,17 +80,24 @@ export const submitting = (action) => (event) => {
   action(Object.fromEntries(new FormData(event.target)), event.target);
 };
 
-/** A form that only changes the address, and whose fields are set back to it whenever that moves. */
+/** A form that only changes the address. */
 export function AddressForm({ link, children, ...more }) {
-  return html`<form data-address onSubmit=${submitting((fields) => go(link(fields)))} ...${more}>${children}</form>`;
+  return html`<form onSubmit=${submitting((fields) => go(link(fields)))} ...${more}>${children}</form>`;
 }
 
-export function Field({ label, value = "", ...more }) {
-  return html`<label>${label} <input defaultValue=${value} autocomplete="off" ...${more} /></label>`;
+/** As a field's `ref`: it takes the value whenever that changes, and else keeps what was typed. */
+const following = (value) => (field) => {
+  if (field && field.followed !== value) field.value = field.followed = value;
+};
+
+export function Input({ value = "", ...more }) {
+  return html`<input ref=${following(value)} autocomplete="off" ...${more} />`;
 }
 
-export function Choice({ value, options, ...more }) {
-  const option = ([name, text]) =>
-    html`<option key=${name} value=${name} defaultSelected=${name === value}>${text}</option>`;
-  return html`<select ...${more}>${options.map(option)}</select>`;
+export const Field = ({ label, ...more }) => html`<label>${label} <${Input} ...${more} /></label>`;
+
+/** `labels` are for those options whose name does not say enough. */
+export function Choice({ value, options, labels = new Map(), ...more }) {
+  const option = (name) => html`<option key=${name} value=${name}>${labels.get(name) ?? name}</option>`;
+  return html`<select ref=${following(value)} ...${more}>${[...new Set([...options, value])].map(option)}</select>`;
 }

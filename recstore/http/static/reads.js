@@ -9,9 +9,12 @@ const asked = new Set();
 
 export const now = () => Date.now() / 1000;
 
-/** With neither `data` nor `error` it is loading. Data that `isStale` is from `answeredAt`. */
-export function ask(path, parameters = {}, { every = 3, ...options } = {}) {
-  const name = JSON.stringify([at("namespace"), path, parameters]);
+/**
+ * With neither `data` nor `error` it is loading. Data that `isStale` is from `answeredAt`. It is
+ * read again `every` so many seconds, and afresh if its `basis` changes.
+ */
+export function ask(path, parameters = {}, { every = 3, basis, ...options } = {}) {
+  const name = JSON.stringify([at("namespace"), path, parameters, basis]);
   if (!state.reads.has(name)) state.reads.set(name, { path, parameters, every, options, dueAt: 0 });
   const read = state.reads.get(name);
   asked.add(name);

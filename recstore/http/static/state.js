@@ -7,8 +7,10 @@ export const state = {
   isLocked: false,
   /** By the whole request, so that one question's answer can never show under another. */
   reads: new Map(),
-  /** By the control that made them. They end when the address moves on. */
+  /** By the control that made them. */
   writes: new Map(),
+  /** Those that were under way when their control went. */
+  leftWrites: new Set(),
   /** The last minute of the namespace's status. */
   samples: [],
 };

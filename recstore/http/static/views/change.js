@@ -1,11 +1,12 @@
 // A change of settings is first only proposed, in the address, and shown with what it would do.
 
+import { request } from "../api.js";
 import { AddressForm, Answer, counted, html, reveal } from "../parts.js";
-import { ask } from "../reads.js";
-import { at, linkWith } from "../state.js";
-import { Outcome, write } from "../writes.js";
+import { ask, readAgain } from "../reads.js";
+import { at, linkWith, state } from "../state.js";
+import { Outcome, isUnderWay, write } from "../writes.js";
 
-const PRESET = "preset";
+export const PRESET = "preset";
 const RECOMPUTES = {
   likes: "The likes, the neighbours and every list are computed again.",
   neighbours: "The neighbours and every list are computed again.",
@@ -30,30 +31,44 @@ function Effects({ settings, types, recomputes, drops }) {
   </ul>`;
 }
 
+/** Time alone adds a few records to those that a retention drops. */
+const isAsShown = (now, shown) =>
+  JSON.stringify(now.settings) === JSON.stringify(shown.settings) && now.drops <= 1.01 * shown.drops;
+
 function Proposal({ name, to }) {
   const change = name === PRESET ? { preset: to } : { changes: { [name]: to } };
-  const control = JSON.stringify(change);
-  const review = (preview) => {
-    if (!preview.settings.length) return html`<p>That is how it is set.</p>`;
-    const apply = () => write(control, "configure", { ...change, confirm: preview.drops > 0 });
+  // Counting what would be dropped reads every record, so this is not done over and over.
+  const slow = { seconds: 120 };
+  const read = ask("preview", change, { ...slow, every: Infinity, basis: ask("settings").data?.settings });
+
+  const review = (shown) => {
+    if (isUnderWay("change")) return html`<p>This change cannot be taken back, only followed by another.</p>`;
+    if (!shown.settings.length) return html`<p>That is how it is set.</p>`;
+    const check = async () => {
+      if (isAsShown(await request("preview", change, slow), shown)) return null;
+      readAgain();
+      return () => "Not sent: what it would do has changed. Please look again.";
+    };
+    const body = { ...change, confirm: shown.drops > 0 };
+    const apply = () => write("change", { path: "configure", body, check, title: `The change of ${name} to ${to}` });
     return html`
       <p><b>Nothing has changed yet.</b> If you apply this:</p>
-      <${Effects} ...${preview} />
-      <button class=${preview.drops ? "danger" : ""} onClick=${apply}>
-        ${preview.drops ? `Drop ${counted(preview.drops, "record")}, and apply` : "Apply"}
+      <${Effects} ...${shown} />
+      <button class=${shown.drops ? "danger" : ""} onClick=${apply}>
+        ${shown.drops ? `Drop ${counted(shown.drops, "record")}, and apply` : "Apply"}
       </button>
       ${" "}<a href=${linkWith({ change: "", to: "" })}>Cancel</a>
     `;
   };
-  const read = ask("preview", change, { every: Infinity, seconds: 120 });
+  const isUndone = state.writes.get("change")?.phase === "done" && read.data?.settings.length > 0;
   return html`<div class="proposal" role="region" aria-label="Proposed change">
     <div key=${Boolean(read.data ?? read.error)} ref=${reveal}><${Answer} read=${read}>${review}<//></div>
-    <${Outcome} control=${control} />
+    ${!isUndone && html`<${Outcome} control="change" />`}
   </div>`;
 }
 
 /** One setting's row. Its children hold a field named `to`. */
-export function Changeable({ name = PRESET, children }) {
+export function Changeable({ name, children }) {
   return html`<li>
     <${AddressForm} class="row" link=${({ to }) => linkWith({ change: name, to })}>
       ${children}<button class="quiet" aria-label="Review ${name}">Review</button>

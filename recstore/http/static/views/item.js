@@ -29,8 +29,10 @@ function Details({ item, tags, hidden, attrs = {}, published, expires }) {
   const byTime = expires <= now() ? "expired" : published > now() + 1 && "not published yet";
   const reasons = [hidden && "hidden", byTime].filter(Boolean);
   // Two buttons, since a double click on one that toggles would undo itself.
-  const button = (text, hides) => html`<button class=${hides === hidden ? "quiet" : ""}
-    onClick=${() => write("hide", "events", { op: "set_item", item, hidden: hides })}>${text}</button>`;
+  const button = (text, hides) => {
+    const change = { path: "events", body: { op: "set_item", item, hidden: hides }, title: `${text} ${item}` };
+    return html`<button class=${hides === hidden ? "quiet" : ""} onClick=${() => write("hide", change)}>${text}</button>`;
+  };
   return html`
     <dl class="facts">
       ${fact("id", html`<code>${item}</code>`)}

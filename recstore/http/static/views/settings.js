@@ -1,8 +1,9 @@
 // Every setting, with its purpose.
 
-import { Answer, Choice, Pill, html } from "../parts.js";
+import { Answer, Choice, Input, Pill, html } from "../parts.js";
 import { ask } from "../reads.js";
-import { Changeable, proposed, spelled } from "./change.js";
+import { at } from "../state.js";
+import { Changeable, PRESET, proposed, spelled } from "./change.js";
 
 const GROUPS = {
   "Lists and events": {
@@ -56,25 +57,37 @@ const GROUPS = {
   },
 };
 
-function Group({ title, purposes, settings, defaults }) {
-  const row = (name, purpose) => html`<${Changeable} key=${name} name=${name}>
+function Setting({ name, purpose, settings, defaults }) {
+  return html`<${Changeable} name=${name}>
     <span class="name"><b>${name}</b> <span class="muted">${purpose}</span></span>
-    ${settings[name] !== (defaults[name] ?? null) && html`<${Pill} tone="warm">default ${spelled(defaults[name])}<//>`}
-    <input name="to" aria-label=${name} defaultValue=${proposed(name, settings[name])} autocomplete="off" required />
+    ${spelled(settings[name]) !== spelled(defaults[name]) && html`<${Pill} tone="warm">default ${spelled(defaults[name])}<//>`}
+    <${Input} name="to" aria-label=${name} value=${proposed(name, settings[name])} required />
   <//>`;
-  const rows = Object.entries(purposes).flatMap(([stem, purpose]) =>
-    Object.keys(settings).filter((name) => name.split(".")[0] === stem).map((name) => row(name, purpose)),
-  );
-  return html`<section class="card full"><h2>${title}</h2><ol class="rows">${rows}</ol></section>`;
+}
+
+const Group = ({ title, children }) => html`<section class="card full"><h2>${title}</h2><ol class="rows">${children}</ol></section>`;
+
+function Groups({ presets, ...values }) {
+  const names = Object.keys(values.settings);
+  const rows = ([stem, purpose]) =>
+    names
+      .filter((name) => name.split(".")[0] === stem)
+      .map((name) => html`<${Setting} key=${name} name=${name} purpose=${purpose} ...${values} />`);
+  const isUnlisted = !["", PRESET, ...names].includes(at("change"));
+  return html`
+    ${isUnlisted && html`<${Group} title="Not set"><${Setting} name=${at("change")} ...${values} /><//>`}
+    ${Object.entries(GROUPS).map(([title, purposes]) => html`<${Group} title=${title}>${Object.entries(purposes).flatMap(rows)}<//>`)}
+    <${Group} title="Presets"><${Changeable} name=${PRESET}>
+      <span class="name muted">A preset sets the whole model at once.</span>
+      <${Choice} name="to" aria-label="Preset" value=${proposed(PRESET, "")} options=${["", ...presets]}
+        labels=${new Map([["", "choose…"]])} required />
+    <//><//>
+  `;
 }
 
 export function Settings() {
-  const page = (data) => html`
-    ${Object.entries(GROUPS).map(([title, purposes]) => html`<${Group} title=${title} purposes=${purposes} ...${data} />`)}
-    <section class="card full"><h2>Presets</h2><ol class="rows"><${Changeable}>
-      <span class="name muted">A preset sets the whole model at once.</span>
-      <${Choice} name="to" aria-label="Preset" value=${proposed("preset", "default")} options=${data.presets.map((name) => [name, name])} />
-    <//></ol></section>
+  return html`
+    <h1 tabindex="-1">Settings</h1>
+    <${Answer} read=${ask("settings")}>${(data) => html`<${Groups} ...${data} />`}<//>
   `;
-  return html`<h1 tabindex="-1">Settings</h1><${Answer} read=${ask("settings")}>${page}<//>`;
 }

@@ -11,11 +11,10 @@ export function Types() {
   const meanings = ask("settings").data?.meanings ?? [];
   const row = ([type, { count, meaning, weight, unknown }]) => {
     const name = `types.${type}`;
-    const options = [...new Set([...meanings, meaning])].map((each) => [each, each]);
     return html`<${Changeable} key=${type} name=${name}>
       <span class="name"><b>${type}</b> ${unknown && html`<${Pill} tone="warm">unknown, so it counts as a view<//>`}</span>
       <span class="muted">${counted(count, "event")}, weight ${weight}</span>
-      <${Choice} name="to" aria-label="Meaning of ${type}" value=${proposed(name, meaning)} options=${options} />
+      <${Choice} name="to" aria-label="Meaning of ${type}" value=${proposed(name, meaning)} options=${meanings} />
     <//>`;
   };
   const list = ({ types, ignored, rating_max: most, ratings_above_max: above }) => {
