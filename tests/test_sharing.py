@@ -52,13 +52,14 @@ def test_workers_share_rounds_through_pauses_kills_and_erasures(loaded, start):
         return {each.pid: each.successful_job_count for each in Worker.all(loaded.redis)}
 
     def have_all_worked():
-        loaded.wait(wave(loaded, sum(jobs().values())))
+        loaded.wait(wave(loaded, next(seeds)))
         loaded.wait()
-        return all(jobs()[each.child.pid] for each in (holder, *warm))
+        shares = [each.get("share", 0) for each in loaded.status()["workers"]]
+        have_jobs = all(jobs()[each.child.pid] for each in (holder, *warm))
+        return have_jobs and sum(map(bool, shares)) == 3 and shares
 
-    eventually(have_all_worked)
-    shares = sorted(each["share"] for each in loaded.status()["workers"])
-    assert (shares[0], sum(shares)) == (0, pytest.approx(1, abs=0.01)) and shares[2] > 0
+    seeds = iter(range(10, 10_000))
+    assert sum(eventually(have_all_worked)) == pytest.approx(1, abs=0.01)
     assert_verified(loaded)
     assert not jobs()[cold.child.pid]
     assert "warm" in loaded.cli("status").stdout

@@ -29,7 +29,7 @@ PARTS = {
     "stalls": ("features.stalls", ["one-hub"]),
     "worst": ("worst.worst", ["ml-1m"]),
     "workers": ("workers.workers", ["gowalla", "10m-timed"]),
-    "scale": ("workers.scale", ["10m-timed", "50m-timed"]),
+    "scale": ("workers.scale", ["gowalla", "10m-timed", "50m-timed"]),
     "scorers": ("features.scorers", ["ml-100k", "gowalla"]),
     "rtrec": ("rtrec_peer.beside_rtrec", ["ml-100k", "gowalla"]),
     "constants": (

@@ -23,13 +23,7 @@ def features(events: pd.DataFrame) -> dict[str, float]:
     with Rig(events) as rig:
         rig.run("replay", rig.file)
         rig.start_worker()
-        figures = _reads(rig) | _writes(rig)
-        rig.take(1000).to_csv(small := rig.folder / "small.csv", index=False)
-        figures["replay_1000_rows_s"] = rig.run("replay", small)
-        figures["export_events_s"] = rig.run("export", "events", rig.folder / "events.parquet")
-        figures["export_recs_s"] = rig.run("export", "recs", rig.folder / "recs.parquet")
-        figures["verify_s"] = rig.run("verify")
-    return figures
+        return _reads(rig) | _writes(rig)
 
 
 def scorers(events: pd.DataFrame) -> dict[str, float]:

@@ -33,7 +33,7 @@ def headline(events: pd.DataFrame, preset: str | None = None) -> dict[str, float
             if preset:
                 rig.run("config", "use", preset)
             note("backfill", rig.run("replay", rig.file), theirs)
-        figures = {"worker_ready_s": rig.start_worker()}
+        rig.start_worker()
 
         refit = Refit(url, rig.loaded, shape_of(events))
         for size, count in [*WAVES.items()] * _ROUNDS:
@@ -50,9 +50,8 @@ def headline(events: pd.DataFrame, preset: str | None = None) -> dict[str, float
 
         rig.client.push_many(rig.take(rig.events_left).to_dict("records"))
         rig.settle()
-        figures["redis_mb"] = rig.redis_info("used_memory") / 1e6
-        figures["worker_peak_mb"] = rig.worker_peak_bytes() / 1e6
-        figures["verify_s"] = rig.run("verify")
+        figures = {"redis_mb": rig.redis_info("used_memory") / 1e6}
+        rig.run("verify")
     return {name: statistics.median(values) for name, values in rounds.items()} | figures
 
 

@@ -1,4 +1,4 @@
-"""A Redis with 90% of a data set loaded, a real worker, and the rest of the events to push."""
+"""A Redis with most of a data set loaded, a real worker, and the rest of the events to push."""
 
 import statistics
 import subprocess
@@ -16,6 +16,7 @@ from recstore import Client
 from scripts.harness import RECSTORE, Server, Worker, environment
 
 PATIENCE = 900
+_MOST_HELD_BACK = 1_000_000
 
 
 def seconds(action: Callable[[], object]) -> float:
@@ -38,12 +39,12 @@ def longest_wait(action: Callable[[], object], probe: Callable[[], object]) -> t
 
 
 class Rig(ExitStack):
-    def __init__(self, events: pd.DataFrame, held_back: int | None = None) -> None:
+    def __init__(self, events: pd.DataFrame) -> None:
         super().__init__()
         self.folder = Path(self.enter_context(TemporaryDirectory()))
         self.server = self.enter_context(Server(self.folder))
         self.client = Client(self.server.url, "default")
-        self.events, self._used = events, len(events) - (held_back or len(events) // 10)
+        self.events, self._used = events, len(events) - min(len(events) // 10, _MOST_HELD_BACK)
         self.loaded, self.file = events[: self._used], self.folder / "events.csv"
         self.loaded.to_csv(self.file, index=False)
 

@@ -19,10 +19,9 @@ from recstore.store.waiting import Visibility
 from scripts.benchmarks.rig import Rig, median_seconds
 from scripts.harness import RECSTORE, Process, environment, free_port
 
-_RATES = (3000, 5000, 6000, 8000, 12_000, 16_000, 24_000)
+_RATES = (3000, 5000, 8000, 12_000, 16_000, 24_000)
 _STEADY_SECONDS = 20
 _TICK_SECONDS = 0.02
-_TRICKLE = 20
 
 
 def reads(events: pd.DataFrame) -> dict[str, float]:
@@ -65,7 +64,7 @@ def _request_rate(rig: Rig, program: tuple[str, ...], path: str) -> float:
 def steady(events: pd.DataFrame) -> dict[str, float]:
     """Each rate starts from the same store. Stops at the first rate that misses a limit."""
     figures: dict[str, float] = {}
-    for rate in (_TRICKLE, *_RATES):
+    for rate in _RATES:
         with Rig(events) as rig:
             rig.run("replay", rig.file)
             rig.start_worker()
@@ -74,15 +73,7 @@ def steady(events: pd.DataFrame) -> dict[str, float]:
             if visible > 1 or fresh > 30:
                 return figures | {"first_rate_missed": rate}
             rig.run("verify")
-        if rate == _TRICKLE:
-            figures["trickle_bytes_per_event"] = written
-        else:
-            figures |= {
-                "rate": rate,
-                "p99_s": visible,
-                "fresh_s": fresh,
-                "bytes_per_event": written,
-            }
+        figures = {"rate": rate, "p99_s": visible, "fresh_s": fresh, "bytes_per_event": written}
     return figures
 
 

@@ -1,4 +1,4 @@
-"""Under 20 events a second: what one worker costs, how three share, and a takeover."""
+"""How three workers share, and what a load, live traffic and a takeover cost as the data grows."""
 
 import resource
 import signal
@@ -25,18 +25,16 @@ def workers(events: pd.DataFrame) -> dict[str, float]:
     with Rig(events) as rig:
         rig.run("replay", rig.file)
         rig.start_worker()
-        figures = _alone(rig)
         logs = (rig.folder / f"standby-{n}.log" for n in range(2))
         standbys = [rig.enter_context(Worker(rig.server.url, log)) for log in logs]
         _await_warm(rig, 2)
-        figures |= _shares(rig, [rig.worker, *standbys]) | _takeover(rig)
-        figures["verify_s"] = rig.run("verify")
+        figures = _shares(rig, [rig.worker, *standbys])
+        rig.run("verify")
     return figures
 
 
 def scale(events: pd.DataFrame) -> dict[str, float]:
-    """The same day on data of two sizes. All but the last million events are loaded."""
-    with Rig(events, held_back=1_000_000) as rig:
+    with Rig(events) as rig:
         figures = {"backfill_s": rig.run("replay", rig.file), "worker_ready_s": rig.start_worker()}
         figures["wave_1_s"] = statistics.median(rig.visible_after(rig.take(1)) for _ in range(300))
         figures["wave_100_s"] = statistics.mean(rig.visible_after(rig.take(100)) for _ in range(20))
