@@ -8,12 +8,11 @@ from functools import partial
 import pandas as pd
 
 from scripts.benchmarks.refit import Refit, shape_of
-from scripts.benchmarks.rig import Rig, seconds
+from scripts.benchmarks.rig import LARGE, Rig, seconds
 
 WAVES = {1: 100, 100: 7, 1000: 2}
 """How many of each size a round has."""
 _ROUNDS = 3
-_LARGE = 2_000_000
 
 
 def headline(events: pd.DataFrame, preset: str | None = None) -> dict[str, float]:
@@ -40,7 +39,7 @@ def headline(events: pd.DataFrame, preset: str | None = None) -> dict[str, float
             waves = [rig.take(size) for _ in range(count)]
             times = [rig.visible_after(wave) for wave in waves]
             rig.settle()
-            some = waves[: 1 if len(events) > _LARGE else 3]
+            some = waves[: 1 if len(events) > LARGE else 3]
             theirs = statistics.median(seconds(partial(refit.push, wave)) for wave in some)
             # A rate counts every wave; the latency of one event is the typical one.
             note(

@@ -16,6 +16,7 @@ from recstore import Client
 from scripts.harness import RECSTORE, Server, Worker, environment
 
 PATIENCE = 900
+LARGE = 2_000_000
 _MOST_HELD_BACK = 1_000_000
 
 

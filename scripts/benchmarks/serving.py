@@ -16,10 +16,11 @@ import redis
 
 from recstore.store.formats.entries import Position
 from recstore.store.waiting import Visibility
-from scripts.benchmarks.rig import Rig, median_seconds
+from scripts.benchmarks.rig import LARGE, Rig, median_seconds
 from scripts.harness import RECSTORE, Process, environment, free_port
 
-_RATES = (3000, 5000, 8000, 12_000, 16_000, 24_000)
+_RATES = (12_000, 8000, 5000, 3000)
+_RATES_ON_LARGE_DATA = (1500, 1000, 500)
 _STEADY_SECONDS = 20
 _TICK_SECONDS = 0.02
 
@@ -62,18 +63,17 @@ def _request_rate(rig: Rig, program: tuple[str, ...], path: str) -> float:
 
 
 def steady(events: pd.DataFrame) -> dict[str, float]:
-    """Each rate starts from the same store. Stops at the first rate that misses a limit."""
+    """The highest rate that keeps both limits. Each starts from the same store."""
     figures: dict[str, float] = {}
-    for rate in _RATES:
+    for rate in _RATES_ON_LARGE_DATA if len(events) > LARGE else _RATES:
         with Rig(events) as rig:
             rig.run("replay", rig.file)
             rig.start_worker()
             visible, fresh, written = _hold_rate(rig, rate)
-            print(f"{rate}/s: p99 {visible:.3f} s, fresh in {fresh:.1f} s", file=sys.stderr)
-            if visible > 1 or fresh > 30:
-                return figures | {"first_rate_missed": rate}
-            rig.run("verify")
-        figures = {"rate": rate, "p99_s": visible, "fresh_s": fresh, "bytes_per_event": written}
+            figures |= {f"p99_s_at_{rate}": visible, f"fresh_s_at_{rate}": fresh}
+            if visible <= 1 and fresh <= 30:
+                rig.run("verify")
+                return figures | {"rate": rate, "bytes_per_event": written}
     return figures
 
 

@@ -37,6 +37,8 @@ class Rankings:
         self._engine, self._catalogue, self._writer = engine, catalogue, writer
         self._latest = writer.keys.latest
         self._list: bytes | None = None
+        self.due: list[Array] = []
+        """Lots of items whose places have changed. All at once would hold up new events."""
         self._merits = {self._latest: np.zeros(0, np.int64)} | self._counted(view)
         """By key and item, as last counted, hidden or not."""
         self._published: dict[str, Array] = {}
@@ -49,10 +51,11 @@ class Rankings:
         self._write(self._engine.items.numbers(before), before)
 
     def recount(self, view: View) -> None:
+        """Writes the popular list, and leaves the rankings to `write_due`."""
         self._merits |= self._counted(view)
         self._fit()
         differs = [self._shown(key, slice(None)) != held for key, held in self._published.items()]
-        self._write(np.any(differs, axis=0).nonzero()[0], {})
+        self.due = _steps(np.any(differs, axis=0).nonzero()[0])
 
         popularity, engine, keys = view.popularity(), self._engine, self._writer.keys
         best = popularity.best(_LISTED, engine.items.ranks(), engine.hidden)
@@ -60,6 +63,9 @@ class Rankings:
         if listed != self._list:
             self._list = listed
             self._writer.put(keys.popular, [POPULAR_FIELD], [listed])
+
+    def write_due(self) -> None:
+        self._write(self.due.pop(), {})
 
     def repair(self, connection: Connection) -> Iterator[None]:
         """Make the assumption true, a step at a time. Members are held only as their hashes."""

@@ -68,10 +68,15 @@ class Refresher:
     def has_own_share(self) -> bool:
         return bool(self._shared and (self.wants_share or len(self._round)))
 
+    @property
+    def _has_chores(self) -> bool:
+        """Parts of a round that are never shared."""
+        return bool(len(self._to_search) or self._publisher.rankings.due)
+
     def due_at(self) -> float:
         if not self.has_work:
             return self._ended_at + _DORMANT_SECONDS if self._stale.has_any else math.inf
-        if self._shared and not (self.has_own_share or len(self._to_search)):
+        if self._shared and not (self.has_own_share or self._has_chores):
             return self._polled_at + _POLL_SECONDS
         return self._pacing.refresh_at(self._is_hurried or any(map(self._is_called, self._calls)))
 
@@ -106,6 +111,8 @@ class Refresher:
             return
         if not self._is_in_round:
             self._start_round(is_final)
+        elif publisher.rankings.due:
+            publisher.rankings.write_due()
         elif len(self._round):
             users, self._round = np.split(self._round, [self._slice_size])
             publisher.recs.refresh(self._writer, publisher.view, users)
@@ -123,7 +130,7 @@ class Refresher:
                 return
             self.stop_sharing()
         self._writer.note("refresh_backlog", len(self._round))
-        self._is_in_round = bool(len(self._round) or len(self._to_search) or self._shared)
+        self._is_in_round = bool(len(self._round) or self._has_chores or self._shared)
         self._pacing.note_slice(started, ends_round=not self._is_in_round)
         if not self._is_in_round:
             self._end_round()
