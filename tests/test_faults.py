@@ -20,7 +20,9 @@ STEPS = {
 }
 
 
-@pytest.mark.parametrize("rig", STEPS)
+@pytest.mark.parametrize(
+    "rig", [Single, WithCluster, pytest.param(WithSentinel, marks=pytest.mark.slow)]
+)
 def test_each_fault_loses_nothing(tmp_path, rig):
     missing = set() if SteppedClock.if_available(tmp_path) else {"step_clock"}
     trial = Trial(rig, tmp_path, seed=1, workers=2)
