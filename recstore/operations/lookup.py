@@ -4,6 +4,7 @@ Details have no index, so they are read through, and an answer says if its time 
 """
 
 import time
+from bisect import insort
 from collections.abc import Callable, Sequence
 from difflib import get_close_matches
 from typing import Any
@@ -29,20 +30,28 @@ def recent_users(keys: Keys) -> Plan[list[dict[str, Any]]]:
 
 def search(keys: Keys, text: str, n: int) -> Plan[dict[str, Any]]:
     """The items whose title or id holds every word, the shortest title first."""
-    words, found = set(text.casefold().split()), dict[str, dict[str, Any]]()
+    words, found, best = set(text.casefold().split()), set[str](), list[dict[str, Any]]()
     # A word with nothing to escape shows in the stored JSON, which spares parsing most of it.
     plain = [word for word in words if word.isalnum()]
 
     def take(item: str, stored: bytes) -> bool:
-        if words and all(map(f"{item} {stored.decode()}".casefold().__contains__, plain)):
-            details = decode_details(stored)
-            if all(map(f"{item} {details.title or ''}".casefold().__contains__, words)):
-                found[item] = {"item": item, "hidden": details.hidden} | title_of(details)
+        if item in found or not all(
+            map(f"{item} {stored.decode()}".casefold().__contains__, plain)
+        ):
+            return False
+        details = decode_details(stored)
+        if words and all(map(f"{item} {details.title or ''}".casefold().__contains__, words)):
+            found.add(item)
+            insort(best, {"item": item, "hidden": details.hidden} | title_of(details), key=_brevity)
+            del best[n:]
         return False
 
     is_complete = yield from _read_details(keys, take)
-    best = sorted(found, key=lambda item: (len(found[item].get("title") or item), item))[:n]
-    return {"results": [found[item] for item in best], "total": len(found), "complete": is_complete}
+    return {"results": best, "total": len(found), "complete": is_complete}
+
+
+def _brevity(match: dict[str, Any]) -> tuple[int, str]:
+    return len(match.get("title", match["item"])), match["item"]
 
 
 def unknown_names(

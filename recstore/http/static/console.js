@@ -33,7 +33,8 @@ const subject = () => JSON.stringify([at("namespace"), currentView()[0]]);
 function Namespace() {
   const served = ask("namespaces", {}, { every: 60, namespace: "" }).data?.namespaces ?? [];
   const choose = (event) => go(linkTo({ namespace: event.target.value, view: at("view") }));
-  return html`<${Choice} aria-label="Namespace" value=${at("namespace") || (served[0] ?? "")} options=${served} onChange=${choose} />`;
+  const chosen = at("namespace") || (served[0] ?? "");
+  return html`<${Choice} aria-label="Namespace" value=${chosen} options=${served} onChange=${choose} />`;
 }
 
 function Lookup({ name, label, more }) {

@@ -20,14 +20,17 @@ export const proposed = (name, current) => (at("change") === name ? at("to") : s
 
 function Effects({ settings, types, recomputes, drops }) {
   const sense = ({ meaning, weight }) => `${meaning} (weight ${weight})`;
+  const moved = (each) => html`<li><code>${each.name}</code> goes from ${spelled(each.old)} to ${spelled(each.new)}.</li>`;
+  const reread = ({ name, old, new: next }) => html`<li>
+    ${counted(next.count, "stored event")} of type <code>${name}</code> then ${next.count === 1 ? "counts " : "count "}
+    as ${sense(next)}${sense(old) === sense(next) ? ", as now" : `, not ${sense(old)}`}.
+  </li>`;
+  const work = `${RECOMPUTES[recomputes]} Reads go on meanwhile, and new events wait.`;
   return html`<ul>
-    ${settings.map((each) => html`<li><code>${each.name}</code> goes from ${spelled(each.old)} to ${spelled(each.new)}.</li>`)}
-    ${types.map((each) => html`<li>
-      ${counted(each.new.count, "stored event")} of type <code>${each.name}</code> then ${each.new.count === 1 ? "counts" : "count"}
-      ${" "}as ${sense(each.new)}${sense(each.old) === sense(each.new) ? ", as now" : `, not ${sense(each.old)}`}.
-    </li>`)}
-    <li>${recomputes ? `${RECOMPUTES[recomputes]} Reads go on meanwhile, and new events wait.` : "The model is not computed again."}</li>
-    <li class=${drops ? "bad" : ""}>${drops ? `${counted(drops, "record")} would be dropped for good.` : "No record is dropped."}</li>
+    ${settings.map(moved)} ${types.map(reread)}
+    <li>${recomputes ? work : "The model is not computed again."}</li>
+    ${drops > 0 && html`<li class="bad">${counted(drops, "record")} would be dropped for good.</li>`}
+    ${drops === 0 && html`<li>No record is dropped.</li>`}
   </ul>`;
 }
 

@@ -22,8 +22,8 @@ export function Types() {
     return html`
       <${Rows} whenEmpty="No events are stored.">${all.slice(0, TYPES_SHOWN).map(row)}<//>
       ${all.length > TYPES_SHOWN && html`<${Note}>These are the most frequent of ${whole(all.length)} types.<//>`}
-      ${ignored > 0 && html`<${Note}>${counted(ignored, "impression or the like was", "impressions and the like were")} not stored.<//>`}
-      ${above > 0 && html`<p class="notice warm">${counted(above, "rating is", "ratings are")} above rating_max, which is ${most}.</p>`}
+      ${ignored > 0 && html`<${Note}>Impressions and the like are not stored: ${whole(ignored)} so far.<//>`}
+      ${above > 0 && html`<p class="notice warm">${counted(above, "rating is", "ratings are")} above rating_max=${most}.</p>`}
     `;
   };
   return html`
