@@ -1,4 +1,4 @@
-"""Every test here runs in real Chromium and in real Firefox."""
+"""Every test here runs in real Chromium and, with `-m firefox`, in real Firefox."""
 
 import shutil
 
@@ -18,7 +18,9 @@ def playwright():
         yield started
 
 
-@pytest.fixture(scope="package", params=BINARIES)
+@pytest.fixture(
+    scope="package", params=["chromium", pytest.param("firefox", marks=pytest.mark.firefox)]
+)
 def browser(request, playwright):
     binary = next(filter(None, map(shutil.which, BINARIES[request.param])), None)
     if not binary:
