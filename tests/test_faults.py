@@ -6,6 +6,8 @@ from scripts.faults.rigs import Single, WithCluster, WithSentinel
 from scripts.faults.trial import Trial, schedule
 from scripts.harness import SteppedClock
 
+pytestmark = pytest.mark.long
+
 STEPS = {
     Single: [
         ["kill", "step_clock"],

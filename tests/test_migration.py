@@ -128,6 +128,7 @@ def old(request):
     return release
 
 
+@pytest.mark.long
 def test_an_upgrade_from_a_running_0_1(start, old):
     store = Store(start.server(), "default")
     users = [f"u{n}" for n in range(40)]

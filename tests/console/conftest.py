@@ -1,4 +1,4 @@
-"""Every test here runs in real Chromium and, with `-m firefox`, in real Firefox."""
+"""Every test here runs in real Chromium and, with `-m long`, in real Firefox."""
 
 import shutil
 
@@ -19,7 +19,7 @@ def playwright():
 
 
 @pytest.fixture(
-    scope="package", params=["chromium", pytest.param("firefox", marks=pytest.mark.firefox)]
+    scope="package", params=["chromium", pytest.param("firefox", marks=pytest.mark.long)]
 )
 def browser(request, playwright):
     binary = next(filter(None, map(shutil.which, BINARIES[request.param])), None)
