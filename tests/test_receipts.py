@@ -130,7 +130,7 @@ def test_a_write_is_confirmed_only_once_the_replica_has_it(start, tmp_path):
 
     replica.redis.client_pause(60_000, all=False)  # it still answers Sentinel, but applies nothing
     receipt = client.push("u2", "A")
-    Client(primary.url).wait(receipt)
+    Client(primary.url).wait()  # else the timeout could be put down to the worker
     awaited = start.enter_context(Awaited(watched.url))
     for each in (client, awaited):
         with pytest.raises(WaitTimeout, match="a replica is behind"):
